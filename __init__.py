@@ -1,0 +1,1 @@
+"""Convert TensorFlow models to TFLite and MLIR."""

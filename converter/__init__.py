@@ -1,0 +1,1 @@
+"""The IR, the op records and the file formats: everything that passes stand on."""

@@ -1,0 +1,1 @@
+"""Readers and writers. No format imports another."""
