@@ -1,0 +1,1 @@
+"""Whole-process measurements of tflc beside TensorFlow's converter."""
