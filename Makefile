@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: example test lint benchmark
+
+# Converts the digits model and runs it. Installs no TensorFlow.
+example: $(VENV)/base.installed
+	mkdir -p build
+	$(BIN)/tflc convert examples/digits -o build/digits.tflite
+	$(BIN)/python examples/classify_digits.py build/digits.tflite
+
+test: $(VENV)/dev.installed
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(VENV)/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/basedpyright --pythonpath $(BIN)/python
+
+# For a part of it: make benchmark ARGS='resnet50 vit --latency'
+benchmark: $(VENV)/benchmarks.installed
+	$(BIN)/python -m benchmarks.convert $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# NAME.installed marks that the extra NAME is in the environment; "base" is the package with no extra.
+$(VENV)/%.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter-out base,$*),[$*])'
+	touch $@
