@@ -48,7 +48,8 @@ def worst_error(path: Path, inputs: Arrays, expected: Arrays) -> float:
 
 def count_ops(path: Path) -> int:
     model = Model.GetRootAs(path.read_bytes())
-    return sum(model.Subgraphs(index).OperatorsLength() for index in range(model.SubgraphsLength()))
+    subgraphs = map(model.Subgraphs, range(model.SubgraphsLength()))
+    return sum(subgraph.OperatorsLength() for subgraph in subgraphs if subgraph)
 
 
 def median_latencies(paths: Sequence[Path], inputs: Arrays, runs: int = 20) -> list[float]:
