@@ -1,0 +1,34 @@
+"""Every way in which a conversion ends without an output."""
+
+
+class TflcError(Exception):
+    """A failure told to the user as it stands: the file or node, the cause, and what to do."""
+
+
+class ModelError(TflcError):
+    """The model is damaged, or cannot be converted."""
+
+
+class UsageError(TflcError):
+    """The options make no sense, whatever the model."""
+
+
+class OutputError(TflcError):
+    """The output could not be written."""
+
+
+class InternalError(TflcError):
+    """A fault of ours: the IR was left in a state that no input should cause."""
+
+
+class Unsupported(Exception):
+    """Why one op cannot be inferred or lowered. Whoever catches it adds the node's name."""
+
+
+class ShapeError(Unsupported):
+    """An op's operands do not fit together, so TensorFlow could not run it either."""
+
+
+class UnknownRank(Unsupported):
+    def __init__(self) -> None:
+        super().__init__("the rank of an operand is unknown")
