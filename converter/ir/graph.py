@@ -161,6 +161,11 @@ class Op:
     def result(self) -> Value:
         return self.results[0]
 
+    @property
+    def data(self) -> Value:
+        """The first operand of dtype T, which picks the kernel."""
+        return self.operands[self.definition.data_index]
+
     def set_operand(self, index: int, value: Value) -> None:
         del self.operands[index].uses[self, index]
         self.operands[index] = value

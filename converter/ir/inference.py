@@ -123,6 +123,6 @@ def _track_contents(op: Op) -> None:
         except FOLD_FAILURES:
             return  # e.g. an index is itself symbolic
     for result, array in zip(op.results, arrays, strict=True):
-        if _is_tiny(result) and result.dtype.numpy != object:
+        if _is_tiny(result) and result.dtype.numpy.kind != "O":
             is_known = array.dtype != object or is_static(array.flat)
             result.contents = array.astype(result.dtype.numpy, copy=False) if is_known else array

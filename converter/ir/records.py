@@ -79,8 +79,9 @@ class OpDef:
     """
 
     __slots__ = (
-        "attrs", "commutative", "dialect", "effect", "elementwise", "fold", "forwards", "kernel", "lower", "measure",
-        "moves_data", "name", "operands", "result_dtypes", "shape", "short_name", "spelling", "symbolic", "weights",
+        "attrs", "commutative", "data_index", "dialect", "effect", "elementwise", "fold", "forwards", "kernel", "lower",
+        "measure", "moves_data", "name", "operands", "result_dtypes", "shape", "short_name", "spelling", "symbolic",
+        "weights",
     )  # fmt: skip
 
     def __init__(
@@ -109,6 +110,7 @@ class OpDef:
         self.name = f"{dialect}.{name}"
         operands, _, results = signature.partition("->")
         self.operands = [_parse_operand(text.strip()) for text in operands.split(",") if text.strip()]
+        self.data_index = next((index for index, spec in enumerate(self.operands) if spec.is_data), 0)
         self.result_dtypes = [text.strip() for text in (results or "T").split(",")]
         self.attrs = attrs or {}
         self.shape = shape and _Bound(shape)

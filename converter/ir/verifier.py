@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..errors import InternalError
-from .dims import UNKNOWN
+from .dims import UNKNOWN, Symbolic
 from .graph import Block, Module, Op, Value
 from .records import YIELD
 
@@ -45,7 +45,7 @@ def _problem(op: Op, block: Block, visible: set[Value]) -> str | None:
     for result in op.results:
         if any(user.block is None or user.operands[index] is not result for user, index in result.uses):
             return "has a use that is not in the graph"
-        if any(dim is UNKNOWN or isinstance(dim, bool) for dim in result.type.shape or ()):
+        if any(dim is UNKNOWN or type(dim) not in (int, Symbolic) for dim in result.type.shape or ()):
             return "has a dimension that is neither a size nor a symbol"
     required = sum(not (spec.is_optional or spec.is_variadic) for spec in op.definition.operands)
     count = len(op.operands)

@@ -1,0 +1,47 @@
+"""The vocabulary in which records describe LiteRT's kernels: sets of dtypes, and operator versions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from ..ir import Op
+from ..ir.types import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT8
+
+FLOAT = frozenset([FLOAT32])
+BOOLEAN = frozenset([BOOL])
+FLOAT_INT32 = FLOAT | {INT32}
+NUMBERS = FLOAT | {INT32, INT64}
+STORED_NUMBERS = NUMBERS | {INT8, UINT8, INT16}  # for kernels that only move or compare elements
+STORED = STORED_NUMBERS | BOOLEAN
+STORED_OR_STRING = STORED | {STRING}
+
+
+def versions(when: Mapping[int, Callable[[Op], object]] | None = None, **by_dtype: int) -> Callable[[Op], int]:
+    """An operator's version: the highest that its data's dtype, or any condition that holds, asks for."""
+
+    def version(op: Op) -> int:
+        return max([by_dtype.get(op.data.dtype.name, 1), *(n for n, holds in (when or {}).items() if holds(op))])
+
+    return version
+
+
+USUAL_VERSIONS = versions(int8=2, int16=3)
+INT8_IS_VERSION_2 = versions(int8=2)
+
+
+def rank_above(rank: int) -> Callable[[Op], bool]:
+    return lambda op: op.data.rank > rank
+
+
+def broadcasts_above_rank_4(op: Op) -> bool:
+    return op.result.rank > 4 and op.operands[0].shape != op.operands[1].shape
+
+
+def is_per_channel(op: Op, operand: int) -> bool:
+    quantization = op.operands[operand].type.quantization
+    return quantization is not None and quantization.axis is not None
+
+
+def is_hybrid(op: Op) -> bool:
+    """Whether int8 weights meet float data, which the kernel quantizes as it runs."""
+    return op.data.dtype is FLOAT32 and op.operands[1].dtype is INT8
