@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from ....schemas import tflite as schema
 from ...errors import InternalError
-from ...ir import DType, Op
-from ..raw import encoded
-from .tables import Tables, tensor_type_code
+from ...ir import Op
+from ..kernels import absent_operands, custom_call, options_of
+from .tables import Tables
 
 _ABSENT = -1
 _LAST_BYTE_CODE = 127  # later builtins do not fit the field that the first runtimes read
@@ -29,22 +29,20 @@ class Operators:
 
     def add(self, op: Op, inputs: list[int], outputs: list[int], subgraphs: Sequence[int] = ()) -> int:
         """Build the Operator table, given the indices of its tensors and of the subgraphs for its regions."""
-        definition, kernel = op.definition, op.definition.kernel
+        kernel = op.definition.kernel
         if kernel is None:
             raise InternalError(f"{op.name} of node '{op.location}' has no TFLite kernel")
-        inputs = inputs + [_ABSENT for spec in definition.operands[len(inputs) :] if spec.is_optional]
-        fields = kernel.fields(op) if kernel.fields else {}
+        inputs = inputs + [_ABSENT] * absent_operands(op)
         custom_code, options = None, {}
-        if kernel.builtin == "CUSTOM":
-            custom_code = kernel.custom_code or op.attrs["custom_code"]
-            given = op.attrs.get("custom_option")
-            options = {"custom_options": _flexbuffer(fields) if given is None else encoded(given)}
+        if custom := custom_call(op):
+            custom_code, options["custom_options"] = custom
         elif kernel.options:
-            names = schema.fields(kernel.options)
-            known = {**op.attrs, **fields}
+            known = options_of(op)
+            values = {name: known.get(name) for name in schema.fields(kernel.options)}
             if subgraphs:
-                known.update(zip([name for name in names if name.endswith("_subgraph_index")], subgraphs, strict=True))
-            options = self._options(kernel.options, {name: known.get(name) for name in names})
+                roles = [name for name in values if name.endswith("_subgraph_index")]
+                values.update(zip(roles, subgraphs, strict=True))
+            options = self._options(kernel.options, values)
         code = _Code(kernel.builtin, kernel.version(op) if kernel.version else 1, custom_code)
         return self._operator(code, inputs, outputs, options)
 
@@ -89,10 +87,3 @@ def _union_member(table: str) -> tuple[str, int]:
         if field.kind == "union" and table in schema.UNIONS[field.type]
     ]
     return found
-
-
-def _flexbuffer(fields: Mapping[str, object]) -> bytes:
-    from flatbuffers import flexbuffers  # few models have a custom op
-
-    plain = {name: tensor_type_code(value) if isinstance(value, DType) else value for name, value in fields.items()}
-    return bytes(flexbuffers.Dumps(plain))

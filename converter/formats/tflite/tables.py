@@ -14,17 +14,13 @@ from flatbuffers import number_types
 from ....schemas import tflite as schema
 from ...errors import InternalError
 from ...ir import DType
+from ..kernels import tensor_type_code
 from ..raw import encoded
 
 ALIGNMENT = 16
 """Of the data of every buffer, as the schema asks."""
 
 OFFSET = struct.Struct("<I")
-
-
-def tensor_type_code(dtype: DType) -> int:
-    """TensorFlow's quantized types are stored as the integers that they are."""
-    return schema.ENUMS["TensorType"][dtype.name.removeprefix("q").upper()]
 
 
 class Tables:

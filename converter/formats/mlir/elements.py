@@ -1,0 +1,64 @@
+"""The elements of a constant, as an attribute."""
+
+from __future__ import annotations
+
+from binascii import hexlify
+from collections.abc import Iterator
+
+from ...ir import Array, Constant
+from ...ir.types import BOOL
+from ..raw import checked_load, row_major_bytes
+from . import syntax
+
+_MAX_LISTED = 64  # numbers; more are written as hex
+_CHUNK_BYTES = 1 << 18
+
+
+def elements(constant: Constant, elide_above: int | None = None) -> Iterator[bytes]:
+    """The attribute with its type, in pieces of bounded size if it is hex."""
+    dtype = constant.dtype
+    if elide_above is not None and constant.size > elide_above:
+        yield b"dense_resource<__elided__>"
+    elif dtype.name.startswith("q"):
+        yield b'#tf_type<tensor_proto : "0x%s">' % hexlify(_text_proto(constant))
+    # MLIR's releases disagree on whether hex holds a boolean in a bit or in a byte.
+    elif constant.size <= _MAX_LISTED or dtype is BOOL or dtype.numpy == object:
+        yield f"dense<{_nested_list(checked_load(constant))}>".encode()
+    else:
+        data = row_major_bytes(checked_load(constant)).data
+        yield b'dense<"0x'
+        for start in range(0, len(data), _CHUNK_BYTES):
+            yield hexlify(data[start : start + _CHUNK_BYTES])
+        yield b'">'
+    yield f" : {syntax.tensor_of(syntax.element_type(dtype), constant.shape)}".encode()
+
+
+def _nested_list(array: Array) -> str:
+    if not array.size:
+        return ""
+    items = _literals(array.ravel())
+    for length in reversed(array.shape):
+        items = [f"[{', '.join(items[start : start + length])}]" for start in range(0, len(items), length)]
+    return items[0]
+
+
+def _literals(flat: Array) -> list[str]:
+    match flat.dtype.kind:
+        case "O":
+            return [syntax.quoted(text) for text in flat]
+        case "b":
+            return ["true" if flag else "false" for flag in flat.tolist()]
+        case "i" | "u":
+            return [str(number) for number in flat.tolist()]
+        case "c":
+            return [f"({syntax.float_literal(number.real)},{syntax.float_literal(number.imag)})" for number in flat]
+        case _:
+            return [syntax.float_literal(number) for number in flat]
+
+
+def _text_proto(constant: Constant) -> bytes:
+    """A dense attribute cannot hold TensorFlow's quantized types, so upstream keeps their TensorProto."""
+    dims = " ".join(f"dim {{ size: {size} }}" for size in constant.shape)
+    content = "".join(f"\\{byte:03o}" for byte in checked_load(constant).tobytes())
+    dtype = f"DT_{constant.dtype.name.upper()}"
+    return f'tftensor$dtype: {dtype} tensor_shape {{ {dims} }} tensor_content: "{content}"'.encode()
