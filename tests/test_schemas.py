@@ -10,7 +10,6 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as litert
 from google.protobuf import text_format
-
 from tflc.schemas import generate, tflite
 from tflc.schemas.tensorflow import message_class, op_defs, pool
 
