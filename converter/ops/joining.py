@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import ShapeError
 from ..ir import UNKNOWN, Array, Builder, Dim, Kernel, Shape, Value, tf, tfl
 from ..ir.dims import unify
-from .common import known_dims, known_int, positive_axis, shape_of_rank, with_dim
+from .common import NO_ACTIVATION, known_dims, known_int, positive_axis, shape_of_rank, with_dim
 from .kernels import STORED, STORED_NUMBERS, USUAL_VERSIONS, versions
 
 
@@ -73,7 +73,7 @@ CONCATENATION = tfl.define(
     fold=lambda *parts, axis: np.concatenate(parts, axis),
     symbolic=True,
     forwards=lambda op: len(op.operands) == 1,
-    kernel=Kernel("CONCATENATION", STORED, "ConcatenationOptions", version=USUAL_VERSIONS),
+    kernel=Kernel("CONCATENATION", STORED, "ConcatenationOptions", version=USUAL_VERSIONS, fields=lambda _: NO_ACTIVATION),
 )
 PACK = tfl.define(
     "pack",

@@ -102,6 +102,7 @@ SQUEEZE = tfl.define(
     forwards=keeps_type,
     moves_data=True,
     kernel=Kernel("SQUEEZE", _COPYABLE, "SqueezeOptions", 8, versions(string=2)),
+    spelling={"squeeze_dims": "[{}]"},
 )
 
 alias(EXPAND_DIMS, "ExpandDims")

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...ir import Attributes, Block, Function, Module, Op, OpDef, Signature, SymbolRef, Value, tf
+from ...ir.effects import is_pure
 from ..kernels import absent_operands
 from ..names import UniqueNames
 from ..subgraphs import Subgraph, outline, subgraph_of
@@ -13,6 +14,7 @@ from . import syntax
 from .dialects import Piece, attribute, attribute_dict, result_types, spell_op
 
 _INDENT = "  "
+_CALL = OpDef("func", "call")
 
 
 class _Operand(NamedTuple):
@@ -113,21 +115,21 @@ class _Printer:
         self._visible.update(zip(op.results, results, strict=True))
 
     def _outlined_op(self, op: Op) -> None:
-        """Upstream exports a tfl.while or tfl.if only if each region is a single call."""
+        """Upstream exports a loop only if each region is a single call, and a branch reliably only as a tf.If."""
         operands, results, subgraphs = outline(op)
-        is_loop = "body" in subgraphs
-        captures = operands[len(op.operands) :]
-        regions = []
+        callees = {}
         for role, subgraph in subgraphs.items():
-            name = self._symbols.claim(f"{op.location or op.definition.short_name}_{role}")
-            self._queue.append(_Pending(name, subgraph, {}))
-            arguments = [Value(value.type) for value in subgraph.inputs] if is_loop else []
-            call = Op(_CALL, (), [value.type for value in subgraph.outputs], {"callee": SymbolRef(name)})
-            call.operands = arguments or captures
-            regions.append((Subgraph(arguments, [call], call.results), "tfl.yield"))
-        used = [self._use(value, is_tfl=True) for value in (operands if is_loop else op.operands)]
+            callees[role] = SymbolRef(self._symbols.claim(f"{op.location or op.definition.short_name}_{role}"))
+            self._queue.append(_Pending(callees[role].name, subgraph, {}))
+        used = [self._use(value, is_tfl=True) for value in operands]
         types = [_type_of(value) for value in results]
-        self._visible.update(zip(results, self._op(op.name, used, types, {}, op.location, regions), strict=True))
+        if "body" in subgraphs:
+            regions = [(_call_of(callees[role], subgraph), "tfl.yield") for role, subgraph in subgraphs.items()]
+            defined = self._op(op.name, used, types, {}, op.location, regions)
+        else:
+            attrs = {f"{role}_branch": attribute(callee) for role, callee in callees.items()}
+            defined = self._op("tf.If", used, types, {**attrs, "is_stateless": attribute(is_pure(op))}, op.location)
+        self._visible.update(zip(results, defined, strict=True))
 
     def _use(self, value: Value | None, is_tfl: bool) -> _Operand:
         """A constant or an absent operand becomes an op in front of its first use."""
@@ -190,7 +192,10 @@ class _Printer:
         self.pieces.append(f"{self._indent}{text}\n")
 
 
-_CALL = OpDef("func", "call")
+def _call_of(callee: SymbolRef, subgraph: Subgraph) -> Subgraph:
+    arguments = [Value(value.type) for value in subgraph.inputs]
+    call = Op(_CALL, arguments, [value.type for value in subgraph.outputs], {"callee": callee})
+    return Subgraph(arguments, [call], call.results)
 
 
 def _as_it_stands(block: Block) -> Subgraph:
