@@ -73,7 +73,9 @@ CONCATENATION = tfl.define(
     fold=lambda *parts, axis: np.concatenate(parts, axis),
     symbolic=True,
     forwards=lambda op: len(op.operands) == 1,
-    kernel=Kernel("CONCATENATION", STORED, "ConcatenationOptions", version=USUAL_VERSIONS, fields=lambda _: NO_ACTIVATION),
+    kernel=Kernel(
+        "CONCATENATION", STORED, "ConcatenationOptions", version=USUAL_VERSIONS, fields=lambda _: NO_ACTIVATION
+    ),
 )
 PACK = tfl.define(
     "pack",
