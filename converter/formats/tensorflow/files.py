@@ -1,0 +1,172 @@
+"""Finding a model's files and parsing its graph, whatever they are called. Other formats are named and refused."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from ....schemas.tensorflow import Proto, message_class
+from ...errors import ModelError
+
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_HEAD_BYTES = 4096
+_MAX_PROTO_BYTES = 2**31
+_ZIP, _HDF5 = b"PK\3\4", b"\x89HDF\r\n\x1a\n"
+
+_ARCHIVE = "is an archive. Unpack it, and give the model inside."
+_PYTORCH = "is a PyTorch model, and tflc reads TensorFlow and Keras models."
+_OTHER_FORMATS = [
+    (0, b"version https://git-lfs", "is a Git LFS pointer, not the model. Run `git lfs pull`."),
+    (4, b"TFL3", "is already a TFLite model."),
+    (0, b"\x1f\x8b", _ARCHIVE),
+    (0, b"BZh", _ARCHIVE),
+    (0, b"\xfd7zXZ", _ARCHIVE),
+    (0, b"7z\xbc\xaf", _ARCHIVE),
+    (0, b"Rar!", _ARCHIVE),
+    (257, b"ustar", _ARCHIVE),
+    (0, b"\x80\x02\x8a\x0a", _PYTORCH),
+    (8, b'{"', "holds safetensors weights, with no graph. Give a SavedModel, a GraphDef or a Keras file."),
+    (0, b"<!DOCTYPE html", "is a web page, not a model. Download the raw file."),
+]
+
+
+class StoredModel(NamedTuple):
+    """A GraphDef is held as a MetaGraph with nothing else in it."""
+
+    file: Path
+    meta_graphs: list[Proto]
+    is_saved_model: bool
+
+
+def find_model_file(path: Path) -> Path:
+    """The file that holds the graph, given it or its folder."""
+    if not path.exists():
+        if Path(f"{path}.index").exists():
+            raise _only_weights(path)
+        raise ModelError(f"{path} does not exist.")
+    if not path.is_dir():
+        return path
+    for name in _SAVED_MODEL_FILES:
+        if (path / name).exists():
+            return path / name
+    if (path / "saved_model.cpb").exists():
+        return path / "saved_model.cpb"
+    nearby = [file.parent for pattern in ("*", "*/*") for file in sorted(path.glob(f"{pattern}/saved_model.pb*"))]
+    nearby += [path.parent] if any((path.parent / name).exists() for name in _SAVED_MODEL_FILES) else []
+    nearby += sorted(file for file in path.iterdir() if file.suffix in (".pb", ".pbtxt", ".meta", ".keras", ".h5"))
+    advice = f"Use {' or '.join(map(str, nearby[:3]))}." if nearby else "Give a SavedModel's folder or a model's file."
+    raise ModelError(f"{path} holds no saved_model.pb. {advice}")
+
+
+def is_keras_file(file: Path) -> bool:
+    head = _read(file, _HEAD_BYTES)
+    if not head.startswith(_ZIP):
+        return head.startswith(_HDF5)
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(file) as archive:
+            names = archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise ModelError(f"{file} is a damaged or truncated zip file. Copy or download it again.") from None
+    if "config.json" in names and any(name.startswith("model.weights.") for name in names):
+        return True
+    raise ModelError(f"{file} {_PYTORCH if any(name.endswith('data.pkl') for name in names) else _ARCHIVE}")
+
+
+def parse_model(file: Path) -> StoredModel:
+    if file.suffix == ".cpb":
+        raise ModelError(f"{file} is a chunked SavedModel, which is not supported. Export it as saved_model.pb.")
+    head = _read(file, _HEAD_BYTES)
+    if not head:
+        raise ModelError(f"{file} is empty. Copy or download it again.")
+    for offset, magic, verdict in _OTHER_FORMATS:
+        if head.startswith(magic, offset):
+            raise ModelError(f"{file} {verdict}")
+    if file.stat().st_size >= _MAX_PROTO_BYTES:
+        raise ModelError(f"{file} is not a TensorFlow graph: it is past protobuf's limit of 2 GiB.")
+    # A binary graph has field tags below the tab character within its first few bytes.
+    message = _parse_binary(file, head) if min(head) < ord("\t") else _parse_text(file)
+    match message.DESCRIPTOR.name:
+        case "SavedModel":
+            return StoredModel(file, list(message.meta_graphs), True)
+        case "MetaGraphDef":
+            return StoredModel(file, [message], False)
+    return StoredModel(file, [BareGraph(message)], False)
+
+
+class BareGraph:
+    """A GraphDef in the place of a MetaGraphDef. Setting the field of a real one would copy the weights."""
+
+    def __init__(self, graph_def: Proto) -> None:
+        self.graph_def = graph_def
+        self._empty = message_class("tensorflow.MetaGraphDef")()
+
+    def __getattr__(self, field: str) -> Proto:
+        return getattr(self._empty, field)
+
+
+def _parse_binary(file: Path, head: bytes) -> Proto:
+    data = _read(file)
+    kinds = ["GraphDef", "MetaGraphDef", "SavedModel"]
+    for kind in reversed(kinds) if file.name in _SAVED_MODEL_FILES else kinds:
+        try:
+            message = message_class(f"tensorflow.{kind}").FromString(data)
+        except DecodeError:
+            continue
+        if _has_nodes(message):
+            return message
+    if file.suffix in (".index", ".ckpt") or file.suffix.startswith(".data-"):
+        raise _only_weights(file)
+    if file.suffix == ".onnx" or (head[:1] == b"\x08" and head[1:2] > b"\2" and head[2:3] in b"\x12\x3a"):
+        raise ModelError(f"{file} is an ONNX model, and tflc reads TensorFlow and Keras models.")
+    raise _not_a_graph(file, "it is truncated, damaged, or of another format")
+
+
+def _parse_text(file: Path) -> Proto:
+    import re
+
+    from google.protobuf import text_format
+
+    text = _read(file).decode("utf-8-sig", "replace")
+    first_field = re.search(r"^\s*(\w+)", text, re.MULTILINE)
+    for kind in ("GraphDef", "MetaGraphDef", "SavedModel"):
+        message = message_class(f"tensorflow.{kind}")()
+        if first_field and first_field[1] in message.DESCRIPTOR.fields_by_name:
+            try:
+                text_format.Parse(text, message, allow_unknown_field=True, descriptor_pool=message.DESCRIPTOR.file.pool)
+            except (text_format.ParseError, RecursionError, ValueError) as error:
+                raise _not_a_graph(file, f"its text cannot be parsed ({str(error)[:120]})") from None
+            if _has_nodes(message):
+                return message
+    if first_field and first_field[1] == "model_checkpoint_path":
+        raise _only_weights(file)
+    raise _not_a_graph(file, "it has no nodes")
+
+
+def _has_nodes(message: Proto) -> bool:
+    """Protobuf parses many a message as another, so see that the first node looks like one."""
+    if message.DESCRIPTOR.name == "SavedModel":
+        return bool(message.meta_graphs) and _has_nodes(message.meta_graphs[0])
+    nodes = (message.graph_def if message.DESCRIPTOR.name == "MetaGraphDef" else message).node
+    return bool(nodes and nodes[0].name and nodes[0].op and f"{nodes[0].name}{nodes[0].op}".isprintable())
+
+
+def _read(file: Path, size: int = -1) -> bytes:
+    if not file.is_file():
+        raise ModelError(f"{file} is not a regular file.")
+    with file.open("rb") as stream:
+        return stream.read(size)
+
+
+def _not_a_graph(file: Path, cause: str) -> ModelError:
+    return ModelError(f"{file} is not a SavedModel or a GraphDef: {cause}. Copy, download or export it again.")
+
+
+def _only_weights(path: Path) -> ModelError:
+    return ModelError(
+        f"{path} belongs to a checkpoint, which holds no graph. "
+        "Give the .meta file or the GraphDef, with --checkpoint PREFIX."
+    )

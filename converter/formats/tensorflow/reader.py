@@ -1,0 +1,82 @@
+"""From a path to a module."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ....schemas.tensorflow import Proto
+from ...errors import ModelError
+from ...ir import Constant, Function, Module
+from .entry_points import import_entry_points
+from .files import find_model_file, is_keras_file, parse_model
+from .importer import Importer
+from .initializer import bind_assets, import_initializer
+from .library import Library
+from .nodes import Graph, read_nodes
+from .selection import Selection, Source
+from .signatures import choose_meta_graph, choose_signatures
+from .variables import Variables
+
+
+def read_model(path: Path, selection: Selection) -> Source:
+    """Read a SavedModel, a GraphDef, a MetaGraph or a Keras file. Large constants are loaded later, on demand."""
+    try:
+        file = find_model_file(path)
+        if is_keras_file(file):
+            raise ModelError(f"{file} is a Keras file, which is not supported.")
+        model = parse_model(file)
+        meta_graph = choose_meta_graph(model, selection.tags)
+        prefix = file.parent / "variables" / "variables" if model.is_saved_model else None
+        if selection.checkpoint is not None:
+            prefix = _checkpoint_prefix(selection.checkpoint)
+        return _import(file, meta_graph, selection, prefix, {})
+    except OSError as error:
+        raise ModelError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
+
+
+def _checkpoint_prefix(path: Path) -> Path:
+    """A shell completes a prefix to one of its files."""
+    is_member = path.suffix in (".index", ".meta") or path.suffix.startswith(".data-")
+    prefix = path.with_suffix("") if is_member else path
+    if not Path(f"{prefix}.index").exists():
+        found = sorted(path.glob("*.index")) if path.is_dir() else sorted(path.parent.glob("*.index"))
+        advice = f" Use --checkpoint {found[-1].with_suffix('')}." if found else ""
+        raise ModelError(f"{path} is not a checkpoint's prefix: {prefix}.index does not exist.{advice}")
+    return prefix
+
+
+def _import(
+    file: Path, meta_graph: Proto, selection: Selection, prefix: Path | None, values: dict[str, Constant]
+) -> Source:
+    notes: list[str] = []
+    library = Library(meta_graph.graph_def, meta_graph.meta_info_def.stripped_op_list.op)
+    graph = read_nodes(meta_graph.graph_def.node, Graph())
+    signatures = choose_signatures(meta_graph, graph, library, selection.signatures, notes)
+    if not signatures and not selection.outputs and meta_graph.object_graph_def.nodes:
+        raise ModelError(f"{file} has no signatures. Export it again with tf.saved_model.save(..., signatures=...).")
+    variables = Variables(graph, library, meta_graph, prefix)
+    variables.values |= values
+    bind_assets(graph, meta_graph, file, variables)
+
+    importer = Importer(library, variables)
+    import_entry_points(importer, graph, signatures, selection, notes)
+    importer.import_reached_functions()
+    initializer = import_initializer(importer, graph, meta_graph, file)
+    if initializer is not None:
+        importer.module.add(initializer)
+        importer.import_reached_functions()
+    _bind_variables(importer.module, variables, initializer)
+    return Source(importer.module, notes, [file, *variables.files])
+
+
+def _bind_variables(module: Module, variables: Variables, initializer: Function | None) -> None:
+    assigned = {
+        handle.attrs.get("shared_name")
+        for op in (initializer.body.walk() if initializer else ())
+        if op.name == "tf.AssignVariableOp" and (handle := op.operands[0].op)
+    }
+    for name in variables.used:
+        if name in variables.values:
+            module.variables[name] = variables.values[name]
+        elif name not in assigned:
+            raise variables.missing(name)
