@@ -119,7 +119,7 @@ def ints(name: str) -> Pattern:
     return _Leaf(name, Value.ints)
 
 
-def scalar(number: float, tolerance: float = 1e-6) -> Pattern:
+def scalar(number: float, tolerance: float = 0) -> Pattern:
     """A one-element constant within a relative `tolerance` of `number`. Its rank may still broadcast the result."""
 
     def read(value: Value) -> Value | None:

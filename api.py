@@ -1,0 +1,164 @@
+"""A conversion: read, run the pipeline, write."""
+
+from __future__ import annotations
+
+import gc
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from .converter.errors import InternalError, OutputError, TflcError, UsageError
+from .converter.formats.tensorflow import Selection, read_model
+from .converter.ir import YIELD, Module, TensorType
+from .converter.output import replacing
+from .passes.kernel_limits import check_kernels
+from .passes.manager import run_pipeline
+from .passes.pipelines import plan, require_in
+
+_OUTPUT_FORMATS = (".tflite", ".mlir")
+_LARGEST_CONSTANT_SHOWN = 64
+
+
+class Options(NamedTuple):
+    """What to do between reading and writing."""
+
+    quantize: str | None = None
+    passes: str | None = None  # instead of the default pipeline
+    skip_passes: Sequence[str] = ()
+    print_after: Sequence[str] = ()  # pass names, or "all"
+    verify_each: bool = False  # check the IR's invariants after every pass
+
+
+class Observer:
+    """Hears how a conversion goes. This one ignores it all."""
+
+    def stage_began(self, name: str) -> None: ...
+
+    def bytes_written(self, done: int, total: int) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def module_after(self, name: str, text: str) -> None: ...
+
+
+class Interface(NamedTuple):
+    """A signature of the converted model."""
+
+    key: str
+    inputs: dict[str, TensorType]
+    outputs: dict[str, TensorType]
+
+
+class Result(NamedTuple):
+    output: Path
+    size: int
+    interfaces: list[Interface]
+    op_counts: Counter[str]
+    timings: list[tuple[str, float]]  # seconds for reading, each pass, and writing
+
+
+def convert(
+    model: Path,
+    output: Path,
+    selection: Selection = Selection(),  # noqa: B008 - immutable
+    options: Options = Options(),  # noqa: B008
+    observer: Observer | None = None,
+) -> Result:
+    """Convert `model` to `output`, or raise a TflcError and leave `output` as it was."""
+    observer = observer or Observer()
+    _check_output(output)
+    steps = plan(options.passes, options.skip_passes, options.quantize)
+    printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
+    stages = _Stages(observer)
+
+    @contextmanager
+    def around_pass(name: str) -> Iterator[None]:
+        with stages.run(name):
+            yield
+        if name in printed or "all" in printed:
+            from .converter.formats.mlir import to_text
+
+            observer.module_after(name, to_text(module, elide_above=_LARGEST_CONSTANT_SHOWN))
+
+    with _without_cycle_collection():
+        with stages.run("read"):
+            module, notes, files = read_model(model, selection)
+        if output.exists() and any(file.exists() and output.samefile(file) for file in files):
+            raise UsageError(f"the output {str(output)!r} is also an input; give another path")
+        for note in notes:
+            observer.note(note)
+        run_pipeline(module, steps, around_pass, options.verify_each)
+        with stages.run("write"):
+            _write(module, output, observer.bytes_written)
+        counts = Counter(op.name for op in module.walk() if op.definition is not YIELD)
+    return Result(output, output.stat().st_size, _interfaces(module), counts, stages.timings)
+
+
+def _check_output(output: Path) -> None:
+    if output.suffix.lower() not in _OUTPUT_FORMATS:
+        raise UsageError(f"the output {str(output)!r} must end in {' or '.join(_OUTPUT_FORMATS)}")
+    if output.is_dir():
+        raise OutputError(f"cannot write {str(output)!r}: it is a folder")
+    if not output.parent.is_dir():
+        raise OutputError(f"cannot write {str(output)!r}: there is no folder {str(output.parent)!r}; create it first")
+
+
+def _write(module: Module, output: Path, progress: Callable[[int, int], None]) -> None:
+    if output.suffix.lower() == ".mlir":
+        from .converter.formats.mlir import write_mlir as write
+    else:
+        from .converter.formats.tflite import write_tflite as write
+
+        check_kernels(module)
+    with replacing(output) as file:
+        write(module, file, progress)
+
+
+def _interfaces(module: Module) -> list[Interface]:
+    return [
+        Interface(
+            signature.key,
+            {name: value.type for name, value in zip(signature.inputs, function.body.arguments, strict=True)},
+            {name: value.type for name, value in zip(signature.outputs, function.body.results, strict=True)},
+        )
+        for function in module.functions.values()
+        if (signature := function.signature)
+    ]
+
+
+class _Stages:
+    """Times each stage, and puts its name on any fault of ours."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self.timings: list[tuple[str, float]] = []
+
+    @contextmanager
+    def run(self, name: str) -> Iterator[None]:
+        self._observer.stage_began(name)
+        start = time.perf_counter()
+        try:
+            yield
+        except MemoryError:
+            raise TflcError(f"out of memory in {name}") from None
+        except Exception as fault:
+            if isinstance(fault, TflcError) and not isinstance(fault, InternalError):
+                raise
+            cause = fault if isinstance(fault, InternalError) else f"{type(fault).__name__}: {fault}"
+            raise InternalError(f"internal fault in {name}: {cause}") from fault
+        self.timings.append((name, time.perf_counter() - start))
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """The graph only grows while it is worked on, so the collector would scan it again and again for nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,83 @@
+"""Passes that know nothing of any particular op."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+
+from ..converter.ir import Attributes, Block, Module, Op, Value, rewrite
+from ..converter.ir.effects import is_dead, is_pure
+from ..converter.ir.inference import infer_block
+from . import control_flow
+from .inline import remove_unused_functions
+from .registry import Option, register
+
+
+@register("strip-attributes", keep=Option("", "a wildcard pattern for the names of attributes to keep"))
+def strip_attributes(module: Module, keep: str) -> None:
+    """Remove attributes that do not change what is computed: devices, colocation, and notes on functions."""
+
+    def kept(attrs: Attributes) -> Attributes:
+        return {name: value for name, value in attrs.items() if fnmatchcase(name, keep)}
+
+    module.attrs = kept(module.attrs)
+    for function in module.functions.values():
+        function.attrs = kept(function.attrs)
+    for op in module.walk():
+        hints = {name for name in op.attrs if name[:1] == "_" or name == "device"}
+        if hints:
+            op.attrs = {name: value for name, value in op.attrs.items() if name not in hints or fnmatchcase(name, keep)}
+
+
+@register("infer-shapes")
+def infer_shapes(module: Module) -> None:
+    """Work out the shape of every tensor, following unknown sizes as symbols."""
+    for function in module.functions.values():
+        infer_block(function.body)
+
+
+@register("fold-constants")
+def fold_constants(module: Module) -> None:
+    """Compute what does not depend on the inputs, and drop identities and branches that are never taken."""
+    rewrite(module, control_flow.RULES)
+
+
+@register("dce")
+def eliminate_dead_code(module: Module) -> None:
+    """Remove ops and functions that neither an output nor a side effect needs."""
+    for op in reversed(module.walk()):
+        if is_dead(op):
+            op.erase()
+    remove_unused_functions(module)
+
+
+@register("cse")
+def eliminate_common_subexpressions(module: Module) -> None:
+    """Merge ops that compute the same thing."""
+    for function in module.functions.values():
+        _merge_duplicates(function.body, {})
+
+
+def _merge_duplicates(block: Block, available: dict[object, Op]) -> None:
+    added = []
+    for op in block.ops():
+        for region in op.regions:
+            _merge_duplicates(region, available)
+        if op.regions or not op.results or not is_pure(op):
+            continue
+        dtype, _, quantization = op.result.type
+        key = (op.definition, dtype, quantization, frozenset(op.attrs.items()), *map(_operand_key, op.operands))
+        first = available.setdefault(key, op)
+        if first is op:
+            added.append(key)
+            continue
+        for old, new in zip(op.results, first.results, strict=True):
+            for user, _ in old.uses:
+                user.stale |= old.type != new.type  # the two may have named one size by two symbols
+            old.replace_uses(new)
+        op.erase()
+    for key in added:
+        del available[key]
+
+
+def _operand_key(value: Value) -> object:
+    return value if value.constant is None else (value.constant.identity(), value.type.quantization)

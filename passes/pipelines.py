@@ -1,0 +1,43 @@
+"""The default pipeline, and how the command's options change it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..converter.errors import UsageError
+from .registry import Step, find_pass, parse_pipeline
+
+DEFAULT = """
+    inline, strip-attributes, freeze-variables, infer-shapes, fold-constants,
+    legalize, cse, simplify, fold-transposes, fold-affine, fold-padding, fuse-activations,
+    quantize, optimize-op-order, cse, dce
+"""
+
+
+def plan(pipeline: str | None = None, skipped: Iterable[str] = (), quantize: str | None = None) -> list[Step]:
+    """The steps to run: `pipeline` or the default one, less the skipped passes, with the quantization mode set."""
+    steps = parse_pipeline(DEFAULT if pipeline is None else pipeline)
+    left_out = {require_in(steps, name, "--skip-pass") for name in skipped}
+    steps = [step for step in steps if step.pass_.name not in left_out]
+    if quantize is not None:
+        steps = configure(steps, "--quantize", "quantize", mode=quantize)
+    return steps
+
+
+def configure(steps: list[Step], flag: str, name: str, **settings: object) -> list[Step]:
+    """Give the pass `name` the settings that a flag stands for."""
+    if all(step.pass_.name != name for step in steps):
+        raise UsageError(f"{flag} needs the pass {name}, which is not in the pipeline")
+    wanted = {option.replace("_", "-"): value for option, value in settings.items()}
+    for step in steps:
+        if step.pass_.name == name and any(step.settings.get(key, value) != value for key, value in wanted.items()):
+            raise UsageError(f"{flag} contradicts {step} in the pipeline")
+    return [Step(step.pass_, {**step.settings, **wanted}) if step.pass_.name == name else step for step in steps]
+
+
+def require_in(steps: list[Step], name: str, flag: str) -> str:
+    """The pass's own name, if it is among `steps`."""
+    name = find_pass(name).name
+    if all(step.pass_.name != name for step in steps):
+        raise UsageError(f"{flag} names {name}, which is not in the pipeline")
+    return name

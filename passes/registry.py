@@ -1,0 +1,114 @@
+"""Named passes, their options, and pipelines written as text: `a,b{option=1 other=2}`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from ..converter import ops as ops  # passes name the records that importing it defines
+from ..converter.errors import UsageError
+
+_Function = TypeVar("_Function", bound=Callable[..., None])
+
+
+class Option(NamedTuple):
+    """An option's value has the type of its default."""
+
+    default: bool | int | float | str
+    help: str
+    choices: tuple[str, ...] = ()
+
+
+class Pass(NamedTuple):
+    name: str
+    summary: str
+    run: Callable[..., None]
+    options: Mapping[str, Option]
+
+
+class Step(NamedTuple):
+    """A pass, with the options that were set for it."""
+
+    pass_: Pass
+    settings: Mapping[str, Any]
+
+    def __str__(self) -> str:
+        settings = " ".join(f"{name}={spell_setting(value)}" for name, value in self.settings.items())
+        return f"{self.pass_.name}{{{settings}}}" if settings else self.pass_.name
+
+    def arguments(self) -> dict[str, Any]:
+        options = self.pass_.options.items()
+        return {name.replace("-", "_"): self.settings.get(name, option.default) for name, option in options}
+
+
+PASSES: dict[str, Pass] = {}
+
+
+def register(name: str, **options: Option) -> Callable[[_Function], _Function]:
+    """Make a function of a module and of these options a pass. Its docstring's first line is the summary."""
+
+    def add(run: _Function) -> _Function:
+        summary = (run.__doc__ or "").partition("\n")[0]
+        PASSES[name] = Pass(name, summary, run, {key.replace("_", "-"): option for key, option in options.items()})
+        return run
+
+    return add
+
+
+def find_pass(name: str) -> Pass:
+    found = PASSES.get(name.strip().lower())
+    if found is None:
+        raise UsageError(f"there is no pass {name!r}{_suggestion(name, PASSES)}; `tflc passes` lists them")
+    return found
+
+
+def spell_setting(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+_STEP = re.compile(r"\s*(?:([^\s,{}]+)\s*(?:\{([^{}]*)\})?)?\s*(?:,|\Z)")
+
+
+def parse_pipeline(text: str) -> list[Step]:
+    steps, position = [], 0
+    while position < len(text):
+        match = _STEP.match(text, position)
+        if match is None:
+            raise UsageError(f"cannot read the pipeline at {text[position:]!r}; write it as 'a,b{{option=1}}'")
+        if match[1]:
+            steps.append(make_step(match[1], match[2] or ""))
+        position = match.end()
+    return steps
+
+
+def make_step(name: str, settings: str) -> Step:
+    """Settings are `name=value`, apart by spaces or commas. A bare name sets a flag."""
+    pass_ = find_pass(name)
+    words = re.findall(r"[^\s,]+", re.sub(r"\s*=\s*", "=", settings))
+    return Step(pass_, dict(_parse_setting(pass_, word) for word in words))
+
+
+def _parse_setting(pass_: Pass, word: str) -> tuple[str, object]:
+    name, has_value, text = word.partition("=")
+    name = name.lower().replace("_", "-")
+    option = pass_.options.get(name)
+    if option is None:
+        known = f"its options are {', '.join(pass_.options)}" if pass_.options else "it has none"
+        raise UsageError(f"the pass {pass_.name} has no option {name!r}; {known}")
+    try:
+        if isinstance(option.default, bool):
+            return name, {"true": True, "1": True, "false": False, "0": False}[text.lower() if has_value else "true"]
+        if option.choices:
+            return name, {choice: choice for choice in option.choices}[text.lower()]
+        return name, type(option.default)(text)
+    except (KeyError, ValueError):
+        kinds = {bool: "true or false", int: "a whole number", float: "a number"}
+        wanted = " or ".join(option.choices) or kinds[type(option.default)]
+        raise UsageError(f"the option {name} of {pass_.name} takes {wanted}, not {text!r}") from None
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f" (did you mean {match}?)" for match in get_close_matches(name, list(known), 1))
