@@ -73,13 +73,13 @@ def _copy(value: Value) -> list[Op]:
     """TFLite has no identity op, and RESHAPE is the one that takes every element type."""
     shape = value.type.shape
     if (sizes := value.type.static_shape) is not None:
-        return [_unlinked(tfl.reshape, [value, Value.of(Constant.of(sizes, INT32), "shape")], value.type)]
-    measure = _unlinked(tfl.shape, [value], TensorType(INT32, (symbol() if shape is None else len(shape),)))
-    return [measure, _unlinked(tfl.reshape, [value, measure.result], value.type)]
+        return [unlinked(tfl.reshape, [value, Value.of(Constant.of(sizes, INT32), "shape")], value.type)]
+    measure = unlinked(tfl.shape, [value], TensorType(INT32, (symbol() if shape is None else len(shape),)))
+    return [measure, unlinked(tfl.reshape, [value, measure.result], value.type)]
 
 
-def _unlinked(definition: OpDef, operands: Sequence[Value], result_type: TensorType) -> Op:
+def unlinked(definition: OpDef, operands: Sequence[Value], result_type: TensorType, location: str = "copy") -> Op:
     """An op that its operands do not count among their uses."""
-    op = Op(definition, (), [result_type], dict(definition.attrs), "copy")
+    op = Op(definition, (), [result_type], dict(definition.attrs), location)
     op.operands = list(operands)
     return op

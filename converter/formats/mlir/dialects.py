@@ -114,7 +114,10 @@ def _spell_tf(op: Op) -> Spelt:
         name = _FUNCTIONAL[name]
     elif op.regions:
         values["is_stateless"] = is_pure(op)
-    return Spelt(f"{op.definition.dialect}.{name}", _attributes(op, values, "i64"))
+    attrs = _attributes(op, values, "i64")
+    if name in ("While", "WhileRegion") and [x.type for x in op.operands] != [x.type for x in op.results]:
+        attrs["shape_invariant"] = []  # lets the carried values change shape
+    return Spelt(f"{op.definition.dialect}.{name}", attrs)
 
 
 @cache

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 from ...ir import Array, Constant
 from ...ir.types import BOOL
-from ..raw import checked_load, row_major_bytes
+from ..raw import checked_load, row_major_slabs
 from . import syntax
 
 _MAX_LISTED = 64  # numbers; more are written as hex
-_CHUNK_BYTES = 1 << 18
 
 
 def elements(constant: Constant, elide_above: int | None = None) -> Iterator[bytes]:
@@ -25,10 +24,8 @@ def elements(constant: Constant, elide_above: int | None = None) -> Iterator[byt
     elif constant.size <= _MAX_LISTED or dtype is BOOL or dtype.numpy == object:
         yield f"dense<{_nested_list(checked_load(constant))}>".encode()
     else:
-        data = row_major_bytes(checked_load(constant)).data
         yield b'dense<"0x'
-        for start in range(0, len(data), _CHUNK_BYTES):
-            yield hexlify(data[start : start + _CHUNK_BYTES])
+        yield from map(hexlify, row_major_slabs(checked_load(constant)))
         yield b'">'
     yield f" : {syntax.tensor_of(syntax.element_type(dtype), constant.shape)}".encode()
 

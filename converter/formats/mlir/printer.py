@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ...ir import Attributes, Block, Function, Module, Op, OpDef, Signature, SymbolRef, Value, tf
+from ...ir import Attributes, Block, Function, Module, Op, OpDef, Signature, SymbolRef, TensorType, Value, tf
 from ...ir.effects import is_pure
+from ...ir.types import BOOL
 from ..kernels import absent_operands
 from ..names import UniqueNames
-from ..subgraphs import Subgraph, outline, subgraph_of
+from ..subgraphs import Subgraph, outline, subgraph_of, unlinked
 from . import syntax
 from .dialects import Piece, attribute, attribute_dict, result_types, spell_op
 
 _INDENT = "  "
+_PREDICATE = TensorType(BOOL, ())
 _CALL = OpDef("func", "call")
 
 
@@ -111,6 +113,12 @@ class _Printer:
         operands = [self._use(value, is_tfl) for value in op.operands]
         operands += [self._use(None, is_tfl) for _ in range(absent_operands(op))]
         regions = [(_as_it_stands(region), "tf.Yield") for region in op.regions]
+        # Upstream wants a predicate that is known to be a scalar, even before shapes are inferred.
+        if name == "tf.IfRegion" and op.operands[0].type != _PREDICATE:
+            operands = self._op("tf.ToBool", operands, [syntax.tensor_type(_PREDICATE)], {}, op.location)
+        elif name == "tf.WhileRegion" and (condition := regions[0][0]).outputs[0].type != _PREDICATE:
+            condition.ops.append(unlinked(tf.ToBool, condition.outputs, _PREDICATE, op.location))
+            condition.outputs[0] = condition.ops[-1].result
         results = self._op(name, operands, result_types(op), attrs, op.location, regions)
         self._visible.update(zip(op.results, results, strict=True))
 
@@ -199,7 +207,7 @@ def _call_of(callee: SymbolRef, subgraph: Subgraph) -> Subgraph:
 
 
 def _as_it_stands(block: Block) -> Subgraph:
-    return Subgraph(block.arguments, block.ops()[:-1], block.results)
+    return Subgraph(block.arguments, block.ops()[:-1], list(block.results))
 
 
 def _type_of(value: Value) -> str:

@@ -7,7 +7,7 @@ constants are equal is known only once they are computed, so buffer indices and 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import BinaryIO
 
@@ -15,14 +15,14 @@ import numpy as np
 
 from ...ir import Array, Constant
 from ...ir.types import STRING
-from ..raw import Progress, checked_load, row_major_bytes
+from ..raw import Progress, checked_load, row_major_slabs
 from .tables import ALIGNMENT, OFFSET, Finished, Tables
 
 PLACEHOLDER = 1
 """For a number that is filled in later. It is not the default, so the field takes up room."""
 
 _OVERHEAD = 96  # no more than this surrounds a buffer's data: its table, its length and padding
-_GLIMPSE_BYTES = 64
+_GLIMPSE_ELEMENTS = 64
 _READ_BYTES = 1 << 20
 
 
@@ -57,7 +57,7 @@ class Buffers:
         store = _Store(file, len(head.data))
         done = 0
         for constant, tensors in self._tensors.values():
-            index, size = store.add(_stored_bytes(constant))
+            index, size = store.add(_stored_array(constant))
             for tensor in tensors:
                 head.set("Tensor", tensor, "buffer", first_index + index)
             done += size
@@ -86,43 +86,49 @@ class _Store:
         self._unhashed: dict[tuple[int, bytes], int | None] = {}  # by glimpse: the first such vector, until hashed
         self._by_digest: dict[bytes, int] = {}
 
-    def add(self, data: Array) -> tuple[int, int]:
-        """The index of the vector that holds `data`, and its size."""
-        size = len(data)
+    def add(self, array: Array) -> tuple[int, int]:
+        """The index of the vector that holds the array's bytes, and their number."""
+        size = array.nbytes
         index = new_index = len(self.extents)
-        glimpse = size, data[:: size // _GLIMPSE_BYTES | 1].tobytes()  # an odd step visits every byte of an element
+        glimpse = size, array.flat[:: array.size // _GLIMPSE_ELEMENTS + 1].tobytes()
         earlier = self._unhashed.setdefault(glimpse, new_index)
         if earlier != new_index:
             if earlier is not None:
-                self._by_digest[self._digest_of(earlier)] = earlier
+                self._by_digest[_digest(self._read_back(earlier))] = earlier
                 self._unhashed[glimpse] = None
-            index = self._by_digest.setdefault(hashlib.sha256(data.data).digest(), new_index)
+            index = self._by_digest.setdefault(_digest(row_major_slabs(array)), new_index)
         if index == new_index:
             padding = -(self._end + OFFSET.size) % ALIGNMENT
             # A length too large for its field occurs only outside the flatbuffer, where nothing reads it.
             self._end += self._file.write(bytes(padding) + OFFSET.pack(size & 0xFFFFFFFF))
             self.extents.append((self._end, size))
-            self._end += self._file.write(data.data)
+            self._file.writelines(row_major_slabs(array))
+            self._end += size
         return index, size
 
-    def _digest_of(self, index: int) -> bytes:
+    def _read_back(self, index: int) -> Iterator[bytes]:
         address, size = self.extents[index]
-        digest = hashlib.sha256()
         self._file.seek(address)
         for start in range(0, size, _READ_BYTES):
-            digest.update(self._file.read(min(_READ_BYTES, size - start)))
+            yield self._file.read(min(_READ_BYTES, size - start))
         self._file.seek(self._end)
-        return digest.digest()
+
+
+def _digest(pieces: Iterable[bytes | memoryview]) -> bytes:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.digest()
 
 
 def _stored_size(constant: Constant) -> int:
-    return len(_stored_bytes(constant)) if constant.dtype is STRING else constant.nbytes
+    return len(_stored_array(constant)) if constant.dtype is STRING else constant.nbytes
 
 
-def _stored_bytes(constant: Constant) -> Array:
+def _stored_array(constant: Constant) -> Array:
     array = checked_load(constant)
     if constant.dtype is not STRING:
-        return row_major_bytes(array)
+        return array
     strings = array.ravel().tolist()
     starts = accumulate(map(len, strings), initial=OFFSET.size * (len(strings) + 2))
     return np.frombuffer(np.array([len(strings), *starts], "<i4").tobytes() + b"".join(strings), np.uint8)
