@@ -1,5 +1,6 @@
 """A table of cases for each op, one module for each family in converter/ops. test_ops.py runs them."""
 
+import inspect
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -29,17 +30,13 @@ def case(op, function, *inputs, unknown="all", folds=True, **tolerances):
 def raw(op, *inputs, unknown="all", folds=True, rtol=1e-5, atol=1e-5, **fixed):
     """A case that calls `tf.raw_ops`: `inputs` are the operands that `fixed` does not name, in order."""
 
+    call = getattr(tf.raw_ops, op)
+    names = [name for name in inspect.signature(call).parameters if name not in fixed]
+
     def function(*tensors):
-        names = [arg.name for arg in op_def(op).input_arg if arg.name not in fixed]
-        return getattr(tf.raw_ops, op)(**dict(zip(names, tensors, strict=True)), **fixed)
+        return call(**dict(zip(names, tensors, strict=False)), **fixed)
 
     return case(op, function, *inputs, unknown=unknown, folds=folds, rtol=rtol, atol=atol)
-
-
-def op_def(op):
-    from tflc.schemas.tensorflow import op_defs
-
-    return op_defs()[op]
 
 
 def floats(*shape, **options):
