@@ -59,14 +59,21 @@ class Rewriter(Builder):
         old.replace_uses(new)
 
     def erase(self, op: Op) -> None:
-        released = [operand for region in op.regions for operand in region.captures()] + op.operands
-        op.erase()
-        for operand in released:
-            if not operand.uses:
-                if operand.op is not None:
-                    self.revisit(operand.op)
-            elif len(operand.uses) == 1:  # a pattern may have been waiting for it to be used once
-                self.revisit(next(iter(operand.uses))[0])
+        """Erase `op`, and at once whatever only it used, so that the next rule sees true counts of uses."""
+        doomed = [op]
+        while doomed:
+            op = doomed.pop()
+            released = [operand for region in op.regions for operand in region.captures()] + op.operands
+            op.erase()
+            for operand in released:
+                source = operand.op
+                if len(operand.uses) == 1:  # a pattern may have been waiting for it to be used once
+                    self.revisit(next(iter(operand.uses))[0])
+                elif not operand.uses and source is not None and source.block is not None:
+                    if is_dead(source):
+                        doomed.append(source)
+                    else:
+                        self.revisit(source)
 
     def revisit(self, op: Op, stale: bool = False) -> None:
         """Look at `op` again; with `stale`, infer it again first."""
