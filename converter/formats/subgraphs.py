@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import ModelError
-from ..ir import Block, Constant, Op, OpDef, TensorType, Value, tfl
-from ..ir.dims import symbol
-from ..ir.types import INT32, RESOURCE, VARIANT
+from ..ir import UNKNOWN, Block, Constant, Op, OpDef, TensorType, Value, tensor_type, tfl
+from ..ir.types import BOOL, INT32, RESOURCE, VARIANT
 
 
 class Subgraph(NamedTuple):
@@ -30,33 +29,64 @@ class Outlined(NamedTuple):
 
 def subgraph_of(block: Block) -> Subgraph:
     """A function's body, with a tensor of its own for each output, so that each can bear a name."""
-    return _subgraph(block, [])
+    return _subgraph(block, block.arguments, block.results)
 
 
 def outline(op: Op) -> Outlined:
+    """Pass the captures as operands, and tell the runtime if shapes may vary.
+
+    LiteRT's kernels guess that from the shapes that they see first, and keep to a wrong guess: a loop that grows a
+    tensor from 0 rows to 1 counts as fixed, and branches whose shapes part later write through stale pointers. A
+    marker, one more value whose shapes always differ, makes them take the general path.
+    """
     captures = list(dict.fromkeys(value for region in op.regions for value in region.captures()))
-    first, second = op.regions
-    if op.definition.short_name == "while":
-        # A loop returns all that it takes, so the captures go round with it.
-        results = [*op.results, *(Value(value.type) for value in captures)]
-        subgraphs = {"cond": _subgraph(first, captures), "body": _subgraph(second, captures, is_loop_body=True)}
-    else:
-        results = op.results
-        subgraphs = {"then": _subgraph(first, captures), "else": _subgraph(second, captures)}
+    return (_outline_loop if op.definition.short_name == "while" else _outline_branch)(op, captures)
+
+
+def _outline_loop(op: Op, captures: list[Value]) -> Outlined:
+    """A loop returns all that it takes, so the captures go round with it."""
+    condition, body = op.regions
+    operands, passed, returned = [*op.operands, *captures], list(captures), [*body.results, *captures]
+    if not _have_equal_shapes(body.arguments, body.results):
+        operands.append(_marker(2))
+        passed.append(Value(tensor_type(BOOL, [UNKNOWN])))
+        returned.append(_marker(3))
+    subgraphs = {
+        "cond": _subgraph(condition, condition.arguments + passed, condition.results),
+        "body": _subgraph(body, body.arguments + passed, returned, is_loop_body=True),
+    }
+    return Outlined(operands, [*op.results, *(Value(value.type) for value in passed)], subgraphs)
+
+
+def _outline_branch(op: Op, captures: list[Value]) -> Outlined:
+    then, otherwise = op.regions
+    results, then_results, else_results = list(op.results), list(then.results), list(otherwise.results)
+    if not _have_equal_shapes(then.results, otherwise.results):
+        results.append(Value(tensor_type(BOOL, [UNKNOWN])))
+        then_results.append(_marker(2))
+        else_results.append(_marker(3))
+    subgraphs = {"then": _subgraph(then, captures, then_results), "else": _subgraph(otherwise, captures, else_results)}
     return Outlined([*op.operands, *captures], results, subgraphs)
 
 
-def _subgraph(block: Block, captures: list[Value], is_loop_body: bool = False) -> Subgraph:
-    """Copy each output that is an input or an earlier output.
+def _have_equal_shapes(left: Sequence[Value], right: Sequence[Value]) -> bool:
+    return all(
+        a is b or (a.type.shape is not None and a.type.shape == b.type.shape) for a, b in zip(left, right, strict=True)
+    )
+
+
+def _marker(size: int) -> Value:
+    return Value.of(Constant.of([False] * size, BOOL), "shapes_vary")
+
+
+def _subgraph(block: Block, inputs: list[Value], results: Sequence[Value], is_loop_body: bool = False) -> Subgraph:
+    """Copy each result that is an input or an earlier result.
 
     WHILE moves the body's outputs to its inputs one by one, so an input that is returned in another position would
-    be read after it was overwritten. One that stays in its position is safe.
+    be read after it was overwritten; one that stays in its position is safe. IF fills only one of two equal outputs.
     """
-    inputs = [*block.arguments, *captures]
-    ops = block.ops()[:-1]
-    outputs = [*block.results, *captures] if is_loop_body else list(block.results)
-    taken = set(inputs)
-    for index, value in enumerate(outputs):
+    ops, outputs, taken = block.ops()[:-1], list(results), set(inputs)
+    for index, value in enumerate(results):
         if value.constant is not None:
             outputs[index] = value.stand_in()
         elif value in taken and not (is_loop_body and value is inputs[index]):
@@ -74,7 +104,7 @@ def _copy(value: Value) -> list[Op]:
     shape = value.type.shape
     if (sizes := value.type.static_shape) is not None:
         return [unlinked(tfl.reshape, [value, Value.of(Constant.of(sizes, INT32), "shape")], value.type)]
-    measure = unlinked(tfl.shape, [value], TensorType(INT32, (symbol() if shape is None else len(shape),)))
+    measure = unlinked(tfl.shape, [value], tensor_type(INT32, [UNKNOWN if shape is None else len(shape)]))
     return [measure, unlinked(tfl.reshape, [value, measure.result], value.type)]
 
 
