@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...errors import ModelError, UsageError
 from ...ir import Constant, DType, Function, ShapeAttr, Signature, TensorType, tensor_type
-from ...ir.dims import UNKNOWN, Symbolic, spell
+from ...ir.dims import UNKNOWN, Shape, spell
 from ...ir.inference import infer_block
 from ...ir.types import BOOL, RESOURCE, VARIANT
 from .calls import flatten, short_name
@@ -177,11 +177,11 @@ class _EntryPoint:
             raise ModelError(f"There is no tensor '{name}:{index}': that node has {len(dtypes)} outputs.")
         return dtypes[index]
 
-    def _declared_shape(self, tensor: Tensor) -> tuple[int | Symbolic, ...] | None:
+    def _declared_shape(self, tensor: Tensor) -> Shape | None:
         dims = self._library.declared_shape(*self._stored(tensor)).dims
         return self._declared.shapes.get(tensor, ShapeAttr(None)).dims if dims is None else dims
 
-    def _inferred_shape(self, tensor: Tensor) -> tuple[int | Symbolic, ...] | None:
+    def _inferred_shape(self, tensor: Tensor) -> Shape | None:
         """What follows from the graph above a tensor, or from its use as a predicate."""
         graph = self._graph
         if self._dtype(tensor) is BOOL and only_steers(graph, graph, tensor[0]):
@@ -205,7 +205,8 @@ class _EntryPoint:
 
 def _through(outputs: list[Tensor], fed: list[Tensor]) -> list[Tensor]:
     """The outputs, of which some may be inputs themselves."""
-    return [(argument_name(tensor), 0) if tensor in fed else tensor for tensor in outputs]
+    arguments = {tensor: (argument_name(tensor), 0) for tensor in fed}
+    return [arguments.get(tensor, tensor) for tensor in outputs]
 
 
 def _region(inputs: list[Tensor], outputs: list[Tensor]) -> Region:

@@ -161,6 +161,8 @@ class _BlockImporter:
         attrs = dict(description.attrs)
         if device := node.proto.device:
             attrs["device"] = device
+        if "HashTable" in node.op and not attrs.get("shared_name"):  # each function has its own op for one table
+            attrs["shared_name"] = node.name
         self._importer.reach(attrs, node.name)
         record = self._importer.record(description.op, description.is_stateful)
         op = self._block.insert(Op(record, operands, description.results, attrs, short_name(node.name)))
@@ -173,7 +175,7 @@ class _BlockImporter:
         attrs["shape"] = self._importer.variables.shape(node)
         results = self._add("VarHandleOp", [], [RESOURCE], attrs, node.name)
         if node.op in REFERENCE_VARIABLES:
-            self._references[results[0]] = attrs["dtype"]
+            self._references[results[0]] = description.attrs["dtype"]
         return results
 
     def _import_on_reference(self, node: Node, operands: list[Value]) -> Sequence[Value]:

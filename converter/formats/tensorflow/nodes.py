@@ -102,7 +102,7 @@ def read_nodes(protos: Iterable[Proto], graph: Graph) -> Graph:
                 inputs.append(parse_tensor(text))
         if name in graph:
             raise damaged(f"two nodes are named '{name}'")
-        graph[name] = Node(name, _CURRENT_OPS.get(op, op), inputs, controls, proto)
+        graph[name] = Node(name, _CURRENT_OPS.get(op) or op, inputs, controls, proto)
     return graph
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ....schemas.tensorflow import Proto
-from ...errors import ModelError
+from ...errors import ModelError, UsageError
 from ...ir import Constant, Function, Module
 from .entry_points import import_entry_points
 from .files import find_model_file, is_keras_file, parse_model
@@ -22,16 +21,24 @@ def read_model(path: Path, selection: Selection) -> Source:
     """Read a SavedModel, a GraphDef, a MetaGraph or a Keras file. Large constants are loaded later, on demand."""
     try:
         file = find_model_file(path)
-        if is_keras_file(file):
-            raise ModelError(f"{file} is a Keras file, which is not supported.")
-        model = parse_model(file)
-        meta_graph = choose_meta_graph(model, selection.tags)
-        prefix = file.parent / "variables" / "variables" if model.is_saved_model else None
-        if selection.checkpoint is not None:
-            prefix = _checkpoint_prefix(selection.checkpoint)
-        return _import(file, meta_graph, selection, prefix, {})
+        return _read_keras_file(file, selection) if is_keras_file(file) else _read_graph(file, selection)
     except OSError as error:
         raise ModelError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
+
+
+def _read_keras_file(file: Path, selection: Selection) -> Source:
+    import tempfile
+
+    from .keras import export_keras_file
+
+    if selection.checkpoint is not None:
+        raise UsageError("A Keras file holds its own weights. Leave out --checkpoint.")
+    with tempfile.TemporaryDirectory() as scratch:
+        keys = export_keras_file(file, Path(scratch), selection.allow_python_code)
+        module, notes, _ = _read_graph(find_model_file(Path(scratch)), selection, keys)
+        for name, saved in module.variables.items():  # before their files go
+            module.variables[name] = Constant(saved.dtype, saved.shape, saved.load())
+    return Source(module, notes, [file])
 
 
 def _checkpoint_prefix(path: Path) -> Path:
@@ -45,17 +52,22 @@ def _checkpoint_prefix(path: Path) -> Path:
     return prefix
 
 
-def _import(
-    file: Path, meta_graph: Proto, selection: Selection, prefix: Path | None, values: dict[str, Constant]
-) -> Source:
+def _read_graph(file: Path, selection: Selection, keys: tuple[list[str], list[str]] | None = None) -> Source:
+    """`keys` renames the inputs and outputs of a model's only signature."""
+    model = parse_model(file)
+    meta_graph = choose_meta_graph(model, selection.tags)
+    prefix = file.parent / "variables" / "variables" if model.is_saved_model else None
+    if selection.checkpoint is not None:
+        prefix = _checkpoint_prefix(selection.checkpoint)
     notes: list[str] = []
     library = Library(meta_graph.graph_def, meta_graph.meta_info_def.stripped_op_list.op)
     graph = read_nodes(meta_graph.graph_def.node, Graph())
     signatures = choose_signatures(meta_graph, graph, library, selection.signatures, notes)
+    if keys is not None:
+        signatures = [signatures[0].renamed(*keys)]
     if not signatures and not selection.outputs and meta_graph.object_graph_def.nodes:
         raise ModelError(f"{file} has no signatures. Export it again with tf.saved_model.save(..., signatures=...).")
     variables = Variables(graph, library, meta_graph, prefix)
-    variables.values |= values
     bind_assets(graph, meta_graph, file, variables)
 
     importer = Importer(library, variables)

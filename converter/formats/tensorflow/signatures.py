@@ -23,6 +23,12 @@ class Declared(NamedTuple):
     outputs: dict[str, Tensor]
     shapes: dict[Tensor, ShapeAttr]
 
+    def renamed(self, inputs: list[str], outputs: list[str]) -> Declared:
+        return self._replace(
+            inputs=dict(zip(inputs, self.inputs.values(), strict=True)),
+            outputs=dict(zip(outputs, self.outputs.values(), strict=True)),
+        )
+
 
 class _Call(NamedTuple):
     """Outputs that all come from one call: its function, its operands, and the result behind each output."""

@@ -129,7 +129,7 @@ class Variables:
 
     @cached_property
     def _captured(self) -> dict[str, _Entry]:
-        """The keys of the variables that calls capture. In a plain save of Keras 3, the restore op fills only copies."""
+        """The keys of the variables that calls capture. A plain save of Keras 3 restores only copies of them."""
         functions = self._meta_graph.object_graph_def.concrete_functions
         if not functions or _OBJECT_GRAPH_KEY not in self._open():
             return {}

@@ -1,0 +1,145 @@
+"""Keras files hold layers' settings, not a graph. Keras rebuilds the model, and TensorFlow traces it."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import json
+import os
+import sys
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...errors import ModelError
+
+_ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
+_CODE_CLASSES = ("Lambda", "__lambda__")
+_MAX_CAUSE_LENGTH = 300
+
+
+class LayerNames(NamedTuple):
+    """The keys for a signature's inputs and outputs, in order. Not every layer's name is valid as TensorFlow's."""
+
+    inputs: list[str]
+    outputs: list[str]
+
+
+def export_keras_file(file: Path, folder: Path, allow_python_code: bool) -> LayerNames:
+    """Write the model to `folder` as a SavedModel with one signature."""
+    with _quiet():
+        try:
+            version, config = _read_config(file)
+            if not allow_python_code and (layer := _layer_with_code(config)):
+                raise ModelError(
+                    f"{file} carries Python code in layer '{layer}', and loading the file runs that code. "
+                    "If you trust it, add --allow-python-code."
+                )
+            keras = _library("tf_keras" if version.startswith(("1.", "2.")) else "keras", file)
+            model = keras.models.load_model(file, compile=False, safe_mode=not allow_python_code)
+            return _export(_library("tensorflow", file), model, folder)
+        except ModelError:
+            raise
+        except Exception as error:  # Keras reports a bad file with any kind of exception
+            cause = " ".join(str(error).split())[:_MAX_CAUSE_LENGTH].rstrip(".")
+            raise ModelError(
+                f"Keras cannot load {file}: {cause}. "
+                "If the file is whole, load it where its custom layers are defined, and export a SavedModel."
+            ) from None
+
+
+def _library(name: str, file: Path) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise ModelError(
+            f"{file} is a Keras file, and reading one needs TensorFlow. Install it: pip install 'tflc[tensorflow]'"
+        ) from None
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """TensorFlow's C++ half writes to the error descriptor before any setting can stop it."""
+    sys.stderr.flush()
+    terminal, environment = os.dup(2), dict(os.environ)
+    try:
+        with open(os.devnull, "w") as sink:
+            os.dup2(sink.fileno(), 2)
+        os.environ.update(_ENVIRONMENT)
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(terminal, 2)
+        os.close(terminal)
+        for name in _ENVIRONMENT:
+            del os.environ[name]
+        os.environ.update(environment)
+
+
+def _read_config(file: Path) -> tuple[str, object]:
+    """The version of Keras that wrote the file, and the model's description."""
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            return json.loads(archive.read("metadata.json"))["keras_version"], json.loads(archive.read("config.json"))
+    with _library("h5py", file).File(file, "r") as stored:
+        if "model_config" not in stored.attrs:
+            raise ModelError(f"{file} holds weights but no model. Save the whole model with model.save().")
+        version = stored.attrs.get("keras_version", "2.0")
+        return version.decode() if isinstance(version, bytes) else version, json.loads(stored.attrs["model_config"])
+
+
+def _layer_with_code(config: object) -> str | None:
+    """Keras's safe mode does not cover every kind of file, so the description is searched first."""
+    pending: list[tuple[object, str]] = [(config, "model")]
+    while pending:
+        item, layer = pending.pop()
+        if isinstance(item, dict):
+            settings = item.get("config")
+            layer = str(settings.get("name", layer)) if isinstance(settings, dict) else layer
+            if item.get("class_name") in _CODE_CLASSES:
+                return layer
+            item = list(item.values())
+        if isinstance(item, list):
+            pending += [(each, layer) for each in item]
+    return None
+
+
+def _export(tf: Any, model: Any, folder: Path) -> LayerNames:
+    if not getattr(model, "inputs", None):
+        raise ValueError("the model does not declare its inputs")
+    is_sequential = type(model).__name__ == "Sequential"
+    inputs = model.inputs[0] if is_sequential and len(model.inputs) == 1 else model.input
+    flat_inputs, flat_outputs = (
+        tf.nest.flatten(inputs),
+        tf.nest.flatten(model.outputs if is_sequential else model.output),
+    )
+
+    def serve(*tensors: Any) -> dict[str, Any]:
+        results = tf.nest.flatten(model(tf.nest.pack_sequence_as(inputs, tensors), training=False))
+        return {f"output_{index}": result for index, result in enumerate(results)}
+
+    specs = [tf.TensorSpec(each.shape, each.dtype, f"input_{index}") for index, each in enumerate(flat_inputs)]
+    traced = tf.function(serve).get_concrete_function(*specs)
+    # Saving the model itself would trace every layer again, for training too.
+    state = tf.Module()
+    state.captured = list(traced.variables)
+    state.tables = [layer.lookup_table for layer in model._flatten_layers() if hasattr(layer, "lookup_table")]
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(state, str(folder), signatures=traced, options=options)
+    return LayerNames(_layer_names(flat_inputs), _layer_names(flat_outputs))
+
+
+def _layer_names(tensors: list[Any]) -> list[str]:
+    """A layer with several outputs gives `name`, `name:1` and so on."""
+    seen: Counter[str] = Counter()
+    names = []
+    for tensor in tensors:
+        name = tensor._keras_history[0].name
+        names.append(f"{name}:{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return names
