@@ -163,6 +163,7 @@ def test_a_saved_model_straight_after_reading(tmp_path):
         '"tf_saved_model.session_initializer"() <{initializers = [@restore_variables, @initialize]}>',
         'tf_saved_model.exported_names = ["serving_default"]',
         'tensor<?x2xf32> {tf_saved_model.index_path = ["x"]}',
+        *(f'tf_saved_model.initializer_type = "{kind}_op"' for kind in ("restore", "init")),
         "dense<[1.500000e+00, 2.500000e+00]>",
         "!tf_type.resource<tensor<2xf32>>",
         *(f'"tf.{name}"' for name in ("StatefulPartitionedCall", "While", "If", "Case", "TensorListReserve")),

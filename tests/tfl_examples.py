@@ -1,7 +1,7 @@
 """A call of each of many tfl ops, on an operand of any dtype, for comparing records with upstream's dialect."""
 
 import numpy as np
-from tflc.converter.ir.types import INT32, INT64
+from tflc.converter.ir.types import INT32, INT64, STRING
 
 IMAGE = (1, 4, 4, 4)
 WINDOW = {"padding": "SAME", "stride_h": 1, "stride_w": 2}
@@ -16,7 +16,7 @@ def example(names, operands=lambda x: [x], shapes=(IMAGE,), **attrs):
 
 
 def like(x, *shape):
-    return np.full(shape, b"a" if x.dtype.numpy == object else 1, x.dtype.numpy)
+    return np.full(shape, b"a" if x.dtype is STRING else 1, x.dtype.numpy)
 
 
 RANKS = [(2,) * rank for rank in (2, 4, 5, 6, 7)]

@@ -45,7 +45,7 @@ def outline(op: Op) -> Outlined:
 
 def _outline_loop(op: Op, captures: list[Value]) -> Outlined:
     """A loop returns all that it takes, so the captures go round with it."""
-    condition, body = op.regions
+    condition, body = list(op.regions)
     operands, passed, returned = [*op.operands, *captures], list(captures), [*body.results, *captures]
     if not _have_equal_shapes(body.arguments, body.results):
         operands.append(_marker(2))
@@ -59,7 +59,7 @@ def _outline_loop(op: Op, captures: list[Value]) -> Outlined:
 
 
 def _outline_branch(op: Op, captures: list[Value]) -> Outlined:
-    then, otherwise = op.regions
+    then, otherwise = list(op.regions)
     results, then_results, else_results = list(op.results), list(then.results), list(otherwise.results)
     if not _have_equal_shapes(then.results, otherwise.results):
         results.append(Value(tensor_type(BOOL, [UNKNOWN])))

@@ -70,7 +70,7 @@ def _bare(value: Any) -> str:
     """A value with no quotes, brackets or type, as a record's `spelling` template takes it."""
     match value:
         case bool() | np.bool_():
-            return "true" if value else "false"
+            return str(value).lower()
         case int() | np.integer():
             return str(value)
         case float() | np.floating():

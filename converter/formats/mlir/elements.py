@@ -6,7 +6,7 @@ from binascii import hexlify
 from collections.abc import Iterator
 
 from ...ir import Array, Constant
-from ...ir.types import BOOL
+from ...ir.types import BOOL, STRING
 from ..raw import checked_load, row_major_slabs
 from . import syntax
 
@@ -21,7 +21,7 @@ def elements(constant: Constant, elide_above: int | None = None) -> Iterator[byt
     elif dtype.name.startswith("q"):
         yield b'#tf_type<tensor_proto : "0x%s">' % hexlify(_text_proto(constant))
     # MLIR's releases disagree on whether hex holds a boolean in a bit or in a byte.
-    elif constant.size <= _MAX_LISTED or dtype is BOOL or dtype.numpy == object:
+    elif constant.size <= _MAX_LISTED or dtype is BOOL or dtype is STRING:
         yield f"dense<{_nested_list(checked_load(constant))}>".encode()
     else:
         yield b'dense<"0x'

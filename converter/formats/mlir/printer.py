@@ -15,6 +15,7 @@ from . import syntax
 from .dialects import Piece, attribute, attribute_dict, result_types, spell_op
 
 _INDENT = "  "
+_INITIALIZER_TYPE = "tf_saved_model.initializer_type"
 _PREDICATE = TensorType(BOOL, ())
 _CALL = OpDef("func", "call")
 
@@ -50,7 +51,8 @@ class _Printer:
 
         functions = list(module.functions.values())
         if restore := _restoring_block(module, ops):
-            functions.insert(0, Function(self._symbols.claim("restore_variables"), restore, is_initializer=True))
+            name = self._symbols.claim("restore_variables")
+            functions.insert(0, Function(name, restore, attrs={_INITIALIZER_TYPE: "restore_op"}, is_initializer=True))
         self._initializers = [function.name for function in functions if function.is_initializer]
         exported_names = UniqueNames(function.signature.key for function in functions if function.signature)
         self._queue = [self._pending(function, exported_names) for function in functions]
@@ -71,6 +73,8 @@ class _Printer:
             attrs["tf_saved_model.exported_names"] = attribute((signature.key,))
         elif function.is_initializer and not self._is_lowered:
             attrs["tf_saved_model.exported_names"] = attribute((exported_names.claim(function.name),))
+            if function.name == self._initializers[-1]:  # no two may have the same type
+                attrs.setdefault(_INITIALIZER_TYPE, attribute("init_op"))
         return _Pending(function.name, body, attrs, signature, "tf_saved_model.exported_names" in attrs)
 
     def _function(self, pending: _Pending) -> None:
@@ -149,7 +153,8 @@ class _Printer:
                 name, type = "tfl.pseudo_const" if is_tfl else "tf.Const", _type_of(value)
                 attrs: dict[str, list[Piece]] = {"value": [value.constant]}
                 if value.type.quantization:
-                    name, attrs["qtype"] = "tfl.pseudo_qconst", [type]
+                    name = "tfl.pseudo_qconst"
+                    attrs["qtype"] = [type]
                 [defined] = self._op(name, (), [type], attrs, value.name)
             self._visible[value] = defined
         return self._visible[value]
