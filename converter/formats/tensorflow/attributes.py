@@ -73,7 +73,8 @@ def _elements(tensor: Proto, dtype: DType, count: int, owner: str) -> Array:
     if len(values) >= count:
         return values[:count]
     # A short list repeats its last value, and an empty one means zeros.
-    array = np.full(count, values[-1] if len(values) else b"" if dtype is STRING else 0, dtype.numpy)
+    array = np.empty(count, dtype.numpy)
+    array[len(values) :] = values[-1:] if len(values) else b"" if dtype is STRING else 0
     array[: len(values)] = values
     return array
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from ...errors import ModelError
 from .nodes import ARGUMENT, FORWARD, IF, WHILE, Graph, Node, Region, Tensor, origin, schedule
 
-MAX_NESTING = 64
+MAX_NESTING = 32
 
 _OPERAND_COUNTS = {"Enter": 1, "Exit": 1, "LoopCond": 1, "NextIteration": 1, "Switch": 2}
 PRIMITIVES = frozenset([*_OPERAND_COUNTS, "Merge"])

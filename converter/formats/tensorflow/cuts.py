@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable
 
 from ...errors import ModelError
 from .calls import short_name
-from .nodes import ARGUMENT, FORWARD, PLACEHOLDERS, Graph, Node, Tensor, parse_tensor, schedule
-from .terminals import PIPELINE_READERS
+from .nodes import ARGUMENT, FORWARD, VARIABLES, Graph, Node, Tensor, is_entrance, origin, parse_tensor, schedule
 
 _PASS_A_PREDICATE_ON = frozenset(["Enter", "Identity", "LogicalNot", "Squeeze", "Switch", FORWARD])
 
@@ -29,11 +28,6 @@ def find_tensor(graph: Graph, text: str, keys: Iterable[str]) -> Tensor:
     close = difflib.get_close_matches(name, names) or [each for each in names if name.lower() in each.lower()][:3]
     advice = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
     raise ModelError(f"The model has no signature key or tensor '{text}'.{advice}")
-
-
-def is_entrance(node: Node) -> bool:
-    """Whether the node's values come from outside the model."""
-    return node.op in PLACEHOLDERS or bool(PIPELINE_READERS.fullmatch(node.op))
 
 
 def argument_name(tensor: Tensor) -> str:
@@ -64,10 +58,16 @@ def drop_controls_above(graph: Graph, roots: list[str], above: Collection[str]) 
     for node in schedule(graph, roots):
         if node.name not in needed:
             is_unfed = node.name in above and is_entrance(node)
-            if is_unfed or any(source in severed for source, _ in node.inputs):
+            if is_unfed or (any(source in severed for source, _ in node.inputs) and not _updates(graph, node, needed)):
                 severed.add(node.name)
         if not severed.isdisjoint(node.controls):
             graph[node.name] = node._replace(controls=[name for name in node.controls if name not in severed])
+
+
+def _updates(graph: Graph, node: Node, needed: Collection[str]) -> bool:
+    """Whether the node writes a variable that the results read."""
+    target = graph[origin(graph, node.inputs[0])[0]]
+    return ("Assign" in node.op or "Scatter" in node.op) and target.op in VARIABLES and target.name in needed
 
 
 def only_steers(graph: Graph, needed: Iterable[str], name: str) -> bool:

@@ -10,10 +10,22 @@ from ...ir.dims import UNKNOWN, Shape, spell
 from ...ir.inference import infer_block
 from ...ir.types import BOOL, RESOURCE, VARIANT
 from .calls import flatten, short_name
-from .cuts import argument_name, drop_controls_above, feed, find_tensor, is_entrance, only_steers
+from .cuts import argument_name, drop_controls_above, feed, find_tensor, only_steers
 from .importer import Importer
 from .library import constant_of
-from .nodes import CONSTANT, FORWARD, PLACEHOLDERS, Graph, Node, Region, Tensor, parse_tensor, reachable, spell_tensor
+from .nodes import (
+    CONSTANT,
+    FORWARD,
+    PLACEHOLDERS,
+    Graph,
+    Node,
+    Region,
+    Tensor,
+    is_entrance,
+    parse_tensor,
+    reachable,
+    spell_tensor,
+)
 from .selection import InputTensor, Selection
 from .signatures import DEFAULT_KEY, Declared
 from .terminals import argument_index, terminal_tensors
@@ -83,7 +95,10 @@ class _EntryPoint:
         types = [self._input_type(name, tensor) for name, tensor in inputs.items()]
         region = _region(list(inputs.values()), list(outputs.values()))
         signature = Signature(declared.key, tuple(inputs), tuple(outputs))
-        return Function(declared.key, self._importer.block(graph, region, types), signature)
+        name = declared.key
+        while self._library.has_function(name):
+            name += "_"
+        return Function(name, self._importer.block(graph, region, types), signature)
 
     def _expose(self, inputs: Sequence[str], outputs: Sequence[str]) -> None:
         """Flatten the calls, if a name is not to be found outside them."""

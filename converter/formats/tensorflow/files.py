@@ -60,10 +60,11 @@ def find_model_file(path: Path) -> Path:
     raise ModelError(f"{path} holds no saved_model.pb. {advice}")
 
 
-def is_keras_file(file: Path) -> bool:
+def keras_suffix(file: Path) -> str | None:
+    """The suffix that Keras expects of this file, if it is a Keras file."""
     head = _read(file, _HEAD_BYTES)
     if not head.startswith(_ZIP):
-        return head.startswith(_HDF5)
+        return ".h5" if head.startswith(_HDF5) else None
     import zipfile
 
     try:
@@ -72,7 +73,7 @@ def is_keras_file(file: Path) -> bool:
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         raise ModelError(f"{file} is a damaged or truncated zip file. Copy or download it again.") from None
     if "config.json" in names and any(name.startswith("model.weights.") for name in names):
-        return True
+        return ".keras"
     raise ModelError(f"{file} {_PYTORCH if any(name.endswith('data.pkl') for name in names) else _ARCHIVE}")
 
 

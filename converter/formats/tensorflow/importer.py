@@ -139,7 +139,7 @@ class _BlockImporter:
         if node.op == "NoOp":
             return ()
         if node.op in PLACEHOLDERS:
-            raise ModelError(f"Placeholder '{node.name}' is needed, but is in a function where nothing can feed it.")
+            raise ModelError(f"Placeholder '{node.name}' is needed, but nothing feeds it.")
         description = self._importer.library.describe(node)
         if node.op in VARIABLES:
             return self._import_variable(node, description)

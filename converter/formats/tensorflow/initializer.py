@@ -99,7 +99,7 @@ def import_initializer(importer: Importer, graph: Graph, meta_graph: Proto, file
             graph[name] = node._replace(inputs=[node.inputs[0], graph.add(path)])
         elif node.op in PLACEHOLDERS:
             raise ModelError(f"Loading the model needs placeholder '{name}', which nothing feeds.")
-    return Function("initialize", importer.block(graph, Region((), (), steps), ()), is_initializer=True)
+    return Function(INIT_SIGNATURE, importer.block(graph, Region((), (), steps), ()), is_initializer=True)
 
 
 def _init_ops(graph: Graph, meta_graph: Proto) -> list[str]:

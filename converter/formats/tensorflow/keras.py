@@ -7,6 +7,7 @@ import importlib
 import io
 import json
 import os
+import shutil
 import sys
 import warnings
 import zipfile
@@ -29,23 +30,26 @@ class LayerNames(NamedTuple):
     outputs: list[str]
 
 
-def export_keras_file(file: Path, folder: Path, allow_python_code: bool) -> LayerNames:
+def export_keras_file(file: Path, suffix: str, folder: Path, allow_python_code: bool) -> LayerNames:
     """Write the model to `folder` as a SavedModel with one signature."""
     with _quiet():
         try:
-            version, config = _read_config(file)
+            # Keras goes by a file's name. It must load the same description that is searched here.
+            copy = Path(shutil.copyfile(file, folder / f"model{suffix}"))
+            version, config = _read_config(file, suffix)
             if not allow_python_code and (layer := _layer_with_code(config)):
                 raise ModelError(
                     f"{file} carries Python code in layer '{layer}', and loading the file runs that code. "
                     "If you trust it, add --allow-python-code."
                 )
             keras = _library("tf_keras" if version.startswith(("1.", "2.")) else "keras", file)
-            model = keras.models.load_model(file, compile=False, safe_mode=not allow_python_code)
+            model = keras.models.load_model(copy, compile=False, safe_mode=not allow_python_code)
             return _export(_library("tensorflow", file), model, folder)
         except ModelError:
             raise
         except Exception as error:  # Keras reports a bad file with any kind of exception
-            cause = " ".join(str(error).split())[:_MAX_CAUSE_LENGTH].rstrip(".")
+            innermost = str(error).rpartition("Exception encountered: ")[2].partition("Full object config")[0]
+            cause = " ".join(innermost.split())[:_MAX_CAUSE_LENGTH].rstrip(".")
             raise ModelError(
                 f"Keras cannot load {file}: {cause}. "
                 "If the file is whole, load it where its custom layers are defined, and export a SavedModel."
@@ -81,9 +85,9 @@ def _quiet() -> Iterator[None]:
         os.environ.update(environment)
 
 
-def _read_config(file: Path) -> tuple[str, object]:
+def _read_config(file: Path, suffix: str) -> tuple[str, object]:
     """The version of Keras that wrote the file, and the model's description."""
-    if zipfile.is_zipfile(file):
+    if suffix == ".keras":
         with zipfile.ZipFile(file) as archive:
             return json.loads(archive.read("metadata.json"))["keras_version"], json.loads(archive.read("config.json"))
     with _library("h5py", file).File(file, "r") as stored:

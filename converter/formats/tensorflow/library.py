@@ -30,6 +30,33 @@ class Description(NamedTuple):
     is_stateful: bool
 
 
+class _Argument(NamedTuple):
+    """An input or output of an OpDef, which may stand for several tensors."""
+
+    name: str
+    type: int
+    type_attr: str
+    number_attr: str
+    type_list_attr: str
+
+
+class _Definition:
+    """An OpDef or a function's signature, copied out of its message, whose fields are slow to reach."""
+
+    def __init__(self, proto: Proto) -> None:
+        self.types: dict[str, str] = {attr.name: attr.type for attr in proto.attr}
+        self.defaults = {
+            attr.name: read_attribute(attr.name, attr.default_value, attr.type)
+            for attr in proto.attr
+            if attr.HasField("default_value")
+        }
+        self.inputs, self.outputs = (
+            [_Argument(*[getattr(argument, field) for field in _Argument._fields]) for argument in arguments]
+            for arguments in (proto.input_arg, proto.output_arg)
+        )
+        self.is_stateful: bool = proto.is_stateful
+
+
 class FunctionBody(NamedTuple):
     graph: Graph
     region: Region
@@ -42,18 +69,24 @@ class Library:
         self._functions = {function.signature.name: function for function in graph_def.library.function}
         self._ops = {op.name: op for op in extra_ops} | op_defs()
         self._descriptions: dict[tuple[object, ...], Description] = {}
+        self._definitions: dict[str, _Definition | None] = {}
+        self._attributes: dict[tuple[str | None, bytes], object] = {}
         self._bodies: dict[str, FunctionBody] = {}
 
     def describe(self, node: Node) -> Description:
         stored = node.proto.attr
-        key = node.op, *[(name, stored[name].SerializeToString()) for name in stored if name != "_output_shapes"]
+        encoded = [(name, stored[name].SerializeToString()) for name in stored if name != "_output_shapes"]
+        key = node.op, *encoded
         description = self._descriptions.get(key)
         if description is None:
             try:
-                description = self._descriptions[key] = self._describe(node)
+                description = self._descriptions[key] = self._describe(node, encoded)
             except Unsupported as cause:
                 raise unreadable(node, cause) from None
         return description
+
+    def has_function(self, name: str) -> bool:
+        return name in self._functions
 
     def callee(self, node: Node) -> str | None:
         """The function that `node` calls, if it is a call."""
@@ -76,29 +109,35 @@ class Library:
             is_ambiguous = node.op == "Placeholder" and self._producer < _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS
             if shape.dims or (shape.dims == () and not is_ambiguous):
                 return shape
-        for name in ("_output_shapes", "output_shapes", "shapes"):  # the last two are an iterator's and a queue's
+        for name in ("_output_shapes", "output_shapes"):  # the second is an iterator's
             if name in stored and index < len(hints := stored[name].list.shape) and not hints[index].unknown_rank:
                 return read_shape(hints[index])
         return ShapeAttr(None)
 
-    def _describe(self, node: Node) -> Description:
-        definition = self._ops.get(node.op)
-        declared = {} if definition is None else {attr.name: attr for attr in definition.attr}
-        stored = {name: attr.default_value for name, attr in declared.items() if attr.HasField("default_value")}
-        stored.update(node.proto.attr)
-        stored.pop("_output_shapes", None)
-        if missing := [name for name in declared if name not in stored]:
-            raise Unsupported(f"attribute '{missing[0]}' is missing")
-        attrs = {
-            name: read_attribute(name, stored[name], declared[name].type if name in declared else None)
-            for name in sorted(stored)
-        }
+    def _definition(self, node: Node) -> _Definition | None:
         op = node.op
-        if definition is None and op in self._functions:
-            definition = self._functions[op].signature
+        if op not in self._definitions:
+            proto = self._ops.get(op) or (self._functions[op].signature if op in self._functions else None)
+            try:
+                self._definitions[op] = None if proto is None else _Definition(proto)
+            except Unsupported as cause:
+                raise unreadable(node, cause) from None
+        return self._definitions[op]
+
+    def _describe(self, node: Node, encoded: list[tuple[str, bytes]]) -> Description:
+        op, definition = node.op, self._definition(node)
+        types, attrs = (definition.types, dict(definition.defaults)) if definition else ({}, {})
+        for name, data in encoded:
+            key = types.get(name), data
+            if key not in self._attributes:
+                self._attributes[key] = read_attribute(name, node.proto.attr[name], types.get(name))
+            attrs[name] = self._attributes[key]
+        if missing := types.keys() - attrs.keys():
+            raise Unsupported(f"attribute '{min(missing)}' is missing")
+        attrs = dict(sorted(attrs.items()))
         if definition is None:
-            return Description(op, attrs, None, _guess_results(node, attrs), True)
-        operands, results = _dtypes(definition.input_arg, attrs), _dtypes(definition.output_arg, attrs)
+            return Description(op, attrs, None, _guess_results(attrs, op), True)
+        operands, results = _dtypes(definition.inputs, attrs), _dtypes(definition.outputs, attrs)
         if op not in self._ops:
             attrs |= {"f": SymbolRef(op), "Tin": tuple(operands), "Tout": tuple(results)}
             attrs |= dict.fromkeys(("config", "config_proto", "executor_type"), "")
@@ -124,10 +163,10 @@ class Library:
         node = graph.get(name)
         if not output or node is None:
             return name, tensor[1]
-        definition = self._ops.get(node.op) or (node.op in self._functions and self._functions[node.op].signature)
-        if not definition:
+        definition = self._definition(node)
+        if definition is None:
             return name, tensor[1]
-        outputs = definition.output_arg
+        outputs = definition.outputs
         for count, argument in enumerate(outputs):
             if argument.name == output:
                 return name, tensor[1] + (count and len(_dtypes(outputs[:count], self.describe(node).attrs)))
@@ -148,7 +187,7 @@ def constant_of(node: Node) -> Constant:
         raise unreadable(node, cause) from None
 
 
-def _dtypes(arguments: Iterable[Proto], attrs: Attributes) -> list[DType]:
+def _dtypes(arguments: Iterable[_Argument], attrs: Attributes) -> list[DType]:
     """One type for each tensor that the arguments of an OpDef stand for."""
     dtypes: list[DType] = []
     for argument in arguments:
@@ -170,7 +209,7 @@ def _typed(attrs: Attributes, name: str, kind: type) -> Proto:
     return attrs[name]
 
 
-def _guess_results(node: Node, attrs: Attributes) -> list[TensorType]:
+def _guess_results(attrs: Attributes, op: str) -> list[TensorType]:
     for name in ("_output_types", "Tout", "output_types", "out_type", "dtype", "T"):
         listed = attrs.get(name)
         dtypes = [dtype for dtype in (listed if isinstance(listed, tuple) else [listed]) if isinstance(dtype, DType)]
@@ -178,5 +217,5 @@ def _guess_results(node: Node, attrs: Attributes) -> list[TensorType]:
             break
     else:
         dtypes = [FLOAT32]
-    dtypes += dtypes[-1:] * (_CUSTOM_RESULT_COUNTS.get(node.op, 0) - len(dtypes))
+    dtypes += dtypes[-1:] * (_CUSTOM_RESULT_COUNTS.get(op, 0) - len(dtypes))
     return [TensorType(dtype) for dtype in dtypes]

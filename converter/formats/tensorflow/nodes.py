@@ -18,6 +18,12 @@ CONSTANT = "<constant>"  # holds a Constant
 IF, WHILE = "<if>", "<while>"  # each holds two Regions
 
 PLACEHOLDERS = frozenset(["Placeholder", "PlaceholderV2", "_Arg"])
+_PIPELINE_READERS = frozenset(
+    [
+        "IteratorGetNext", "IteratorGetNextSync", "QueueDequeue", "QueueDequeueV2", "QueueDequeueMany",
+        "QueueDequeueManyV2", "QueueDequeueUpTo", "QueueDequeueUpToV2",
+    ]
+)  # fmt: skip
 REFERENCE_VARIABLES = frozenset(["Variable", "VariableV2"])
 VARIABLES = REFERENCE_VARIABLES | {"VarHandleOp"}
 
@@ -79,6 +85,11 @@ class Region(NamedTuple):
 
 def damaged(cause: str) -> ModelError:
     return ModelError(f"The graph is damaged: {cause}. Export the model again.")
+
+
+def is_entrance(node: Node) -> bool:
+    """Whether the node's values come from outside the model: from a caller, or from a training pipeline."""
+    return node.op in PLACEHOLDERS or node.op in _PIPELINE_READERS
 
 
 def parse_tensor(text: str) -> Tensor:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...errors import ModelError, UsageError
 from ...ir import Constant, Function, Module
 from .entry_points import import_entry_points
-from .files import find_model_file, is_keras_file, parse_model
+from .files import find_model_file, keras_suffix, parse_model
 from .importer import Importer
 from .initializer import bind_assets, import_initializer
 from .library import Library
@@ -21,12 +21,13 @@ def read_model(path: Path, selection: Selection) -> Source:
     """Read a SavedModel, a GraphDef, a MetaGraph or a Keras file. Large constants are loaded later, on demand."""
     try:
         file = find_model_file(path)
-        return _read_keras_file(file, selection) if is_keras_file(file) else _read_graph(file, selection)
+        suffix = keras_suffix(file)
+        return _read_keras_file(file, suffix, selection) if suffix else _read_graph(file, selection)
     except OSError as error:
         raise ModelError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
 
 
-def _read_keras_file(file: Path, selection: Selection) -> Source:
+def _read_keras_file(file: Path, suffix: str, selection: Selection) -> Source:
     import tempfile
 
     from .keras import export_keras_file
@@ -34,7 +35,7 @@ def _read_keras_file(file: Path, selection: Selection) -> Source:
     if selection.checkpoint is not None:
         raise UsageError("A Keras file holds its own weights. Leave out --checkpoint.")
     with tempfile.TemporaryDirectory() as scratch:
-        keys = export_keras_file(file, Path(scratch), selection.allow_python_code)
+        keys = export_keras_file(file, suffix, Path(scratch), selection.allow_python_code)
         module, notes, _ = _read_graph(find_model_file(Path(scratch)), selection, keys)
         for name, saved in module.variables.items():  # before their files go
             module.variables[name] = Constant(saved.dtype, saved.shape, saved.load())
@@ -56,9 +57,11 @@ def _read_graph(file: Path, selection: Selection, keys: tuple[list[str], list[st
     """`keys` renames the inputs and outputs of a model's only signature."""
     model = parse_model(file)
     meta_graph = choose_meta_graph(model, selection.tags)
-    prefix = file.parent / "variables" / "variables" if model.is_saved_model else None
+    prefix = file.parent / "variables" / "variables"
     if selection.checkpoint is not None:
         prefix = _checkpoint_prefix(selection.checkpoint)
+    elif not model.is_saved_model or not (meta_graph.HasField("saver_def") or prefix.with_suffix(".index").exists()):
+        prefix = None
     notes: list[str] = []
     library = Library(meta_graph.graph_def, meta_graph.meta_info_def.stripped_op_list.op)
     graph = read_nodes(meta_graph.graph_def.node, Graph())

@@ -61,7 +61,14 @@ def choose_signatures(
             raise ModelError(f"The model has no signature '{key}'. {advice}")
     chosen: dict[object, Declared] = {}
     for key in sorted(dict.fromkeys(wanted or keys), key=lambda key: key != DEFAULT_KEY):
-        signature, meaning = _read_signature(key, meta_graph.signature_def[key], graph, library)
+        proto = meta_graph.signature_def[key]
+        if composite := sorted(name for name, info in (*proto.inputs.items(), *proto.outputs.items()) if not info.name):
+            cause = f"'{composite[0]}' is a sparse or ragged tensor, which TFLite cannot pass"
+            if wanted or not chosen:
+                raise ModelError(f"In signature '{key}', {cause}. Export one that takes and returns dense tensors.")
+            notes.append(f"Signature '{key}' is left out: {cause}.")
+            continue
+        signature, meaning = _read_signature(key, proto, graph, library)
         first = chosen.setdefault(key if wanted else meaning, signature)
         if first is not signature and key != "serve":  # Keras 3 always writes this twin
             notes.append(f"Signature '{key}' is left out: it is the same as '{first.key}'.")
@@ -70,12 +77,6 @@ def choose_signatures(
 
 def _read_signature(key: str, proto: Proto, graph: Graph, library: Library) -> tuple[Declared, object]:
     """A signature, and a value that is equal for two signatures only if they take and compute the same."""
-    for name, info in (*proto.inputs.items(), *proto.outputs.items()):
-        if not info.name:
-            raise ModelError(
-                f"'{name}' of signature '{key}' is a sparse or ragged tensor, which TFLite cannot pass. "
-                "Export a signature that takes and returns its dense parts."
-            )
     inputs = {name: parse_tensor(proto.inputs[name].name) for name in _natural(proto.inputs)}
     outputs = {name: parse_tensor(proto.outputs[name].name) for name in _natural(proto.outputs)}
     shapes = {

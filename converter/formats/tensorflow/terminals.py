@@ -6,10 +6,7 @@ import re
 from collections.abc import Collection
 
 from .library import Library
-from .nodes import PLACEHOLDERS, Graph, Node, Tensor, origin, schedule
-
-PIPELINE_READERS = re.compile(r"IteratorGetNext(Sync)?|QueueDequeue(Many|UpTo)?(V2)?")
-"""The ops through which training data enters a graph."""
+from .nodes import VARIABLES, Graph, Node, Tensor, is_entrance, origin, schedule
 
 _OBSERVERS = re.compile(r".*Summary(V2)?|Write.*|Print(V2)?")
 _LEFTOVERS = re.compile(
@@ -18,6 +15,7 @@ _LEFTOVERS = re.compile(
     r"|InitializeTable.*|LookupTableImportV2|TensorArray(Write|Scatter|Close|Size)?V\d|Switch|LoopCond"
 )
 _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")
+_STORED = VARIABLES | {"Const", "PlaceholderWithDefault"}
 _MEASURES = frozenset(["Shape", "ShapeN", "Size", "Rank"])
 
 
@@ -35,8 +33,8 @@ def terminal_tensors(graph: Graph, library: Library, cuts: Collection[Tensor]) -
         sources = [name for name, _ in node.inputs]
         if not _is_bystander(node):
             read.update(sources, () if node.op == "NoOp" else node.controls)
-        is_input = node.op in PLACEHOLDERS or node.op == "PlaceholderWithDefault" or PIPELINE_READERS.fullmatch(node.op)
-        if node.name not in above_cuts and (is_input or (node.op not in _MEASURES and not fed.isdisjoint(sources))):
+        is_computed = node.op not in _MEASURES and not fed.isdisjoint(sources)
+        if node.name not in above_cuts and (is_entrance(node) or is_computed):
             fed.add(node.name)
         depth = max([loop_depth.get(name, 0) for name in node.sources], default=0)
         loop_depth[node.name] = depth + (node.op == "Enter") - (node.op == "Exit")
@@ -45,14 +43,21 @@ def terminal_tensors(graph: Graph, library: Library, cuts: Collection[Tensor]) -
         for node in graph.values()
         if node.name not in read and node.inputs and not loop_depth[node.name] and not _is_leftover(graph, node)
     ]
+    # A loop returns all that it carries, its counter too. Where some of that is read, the rest is not a result.
+    read_loops = {_loop_of(graph, graph[name]) for name in read} - {None}
+    ends = [node for node in ends if _loop_of(graph, node) not in read_loops]
     ends = [node for node in ends if node.name in fed] or ends
-    # A loop returns its counter too, so its own outputs count only where there is nothing else.
-    ends = [node for node in ends if graph[origin(graph, (node.name, 0))[0]].op != "Exit"] or ends
     return [(node.name, index) for node in ends for index in range(_result_count(node, library))]
 
 
 def argument_index(node: Node) -> int:
     return node.proto.attr["index"].i if "index" in node.proto.attr else 0
+
+
+def _loop_of(graph: Graph, node: Node) -> Tensor | None:
+    """For an Exit, the condition of its loop."""
+    switch = graph[node.inputs[0][0]] if node.op == "Exit" and node.inputs else None
+    return switch.inputs[-1] if switch and switch.inputs else None
 
 
 def _is_bystander(node: Node) -> bool:
@@ -63,7 +68,7 @@ def _is_bystander(node: Node) -> bool:
 def _is_leftover(graph: Graph, node: Node) -> bool:
     copied = graph[origin(graph, (node.name, 0))[0]]
     is_pivot = copied.op == "Switch"
-    is_idle = node.op == "Identity" and not copied.inputs and copied.op not in PLACEHOLDERS
+    is_idle = node.op == "Identity" and copied.op in _STORED
     return is_pivot or is_idle or _is_bystander(node) or bool(_LEFTOVERS.fullmatch(node.op))
 
 
