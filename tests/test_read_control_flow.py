@@ -112,6 +112,28 @@ def test_a_branch_that_is_not_taken_does_not_run():
     assert_runs_like_session(graph, ["y"], {"n": np.int32(2), "x": X}, {"n": np.int32(9), "x": X})
 
 
+def test_an_assertion_is_a_conditional_that_only_control_edges_reach():
+    with old_graph() as graph:
+        x = v1.placeholder(tf.float32, [3], "x")
+        with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(x < 100), [x])]):
+            tf.identity(x * 2, "y")
+    assert "Merge" in {op.type for op in graph.get_operations()}
+    assert "IF" not in assert_runs_like_session(graph, ["y"], {"x": X}).ops
+
+
+def test_a_frozen_graph_may_keep_its_updates_in_the_training_branch():
+    with old_graph() as graph:
+        x, phase = v1.placeholder(tf.float32, [3], "x"), v1.placeholder(tf.bool, name="phase")
+        mean = v1.get_variable("mean", initializer=X * 3)
+        tf.identity(v1.cond(phase, lambda: x - v1.assign_sub(mean, x), lambda: x - mean), "y")
+    graph_def = graph.as_graph_def()
+    # Freezing replaced only the variable, and so left a graph that TensorFlow itself refuses to load.
+    frozen = next(node for node in graph_def.node if node.name == "mean")
+    frozen.op = "Const"
+    frozen.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(X * 3))
+    convert_graph(graph_def, Selection(inputs=[named("x")], outputs=["y"])).check({"x": X}, {"y": X - X * 3})
+
+
 def test_a_reference_variable_is_read_inside_loops_and_branches(tmp_path):
     with old_graph() as graph, v1.Session() as session:
         n, weights = v1.placeholder(tf.int32, [], "n"), v1.get_variable("w", initializer=X)

@@ -121,7 +121,8 @@ class _BlockImporter:
             return operands
         if node.op == CONSTANT:
             return [Value.of(node.holds, node.name)]
-        assert node.op in (IF, WHILE)
+        if node.op not in (IF, WHILE):
+            raise damaged(f"node '{node.name}' is used outside its loop")
         location = node.name.rpartition(":")[0]
         operands = [self._read(operand, location) for operand in operands]
         carried = [TensorType(operand.dtype) for operand in operands] if node.op == WHILE else []

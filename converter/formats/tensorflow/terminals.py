@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 
 from .library import Library
-from .nodes import VARIABLES, Graph, Node, Tensor, is_entrance, origin, schedule
+from .nodes import VARIABLES, Graph, Node, Tensor, is_entrance, schedule
 
 _OBSERVERS = re.compile(r".*Summary(V2)?|Write.*|Print(V2)?")
 _LEFTOVERS = re.compile(
@@ -29,8 +29,10 @@ def terminal_tensors(graph: Graph, library: Library, cuts: Collection[Tensor]) -
     read: set[str] = set()
     fed: set[str] = set(cut_nodes)
     loop_depth: dict[str, int] = {}
+    copied: dict[str, Node] = {}  # for each node, the one whose value it has
     for node in schedule(graph, graph):
         sources = [name for name, _ in node.inputs]
+        copied[node.name] = copied[sources[0]] if node.op == "Identity" and sources else node
         if not _is_bystander(node):
             read.update(sources, () if node.op == "NoOp" else node.controls)
         is_computed = node.op not in _MEASURES and not fed.isdisjoint(sources)
@@ -41,7 +43,10 @@ def terminal_tensors(graph: Graph, library: Library, cuts: Collection[Tensor]) -
     ends = [
         node
         for node in graph.values()
-        if node.name not in read and node.inputs and not loop_depth[node.name] and not _is_leftover(graph, node)
+        if node.name not in read
+        and node.inputs
+        and not loop_depth[node.name]
+        and not _is_leftover(node, copied[node.name])
     ]
     # A loop returns all that it carries, its counter too. Where some of that is read, the rest is not a result.
     read_loops = {_loop_of(graph, graph[name]) for name in read} - {None}
@@ -65,8 +70,7 @@ def _is_bystander(node: Node) -> bool:
     return bool(_OBSERVERS.fullmatch(node.op) or _GRADIENT_SCOPE.search(node.name))
 
 
-def _is_leftover(graph: Graph, node: Node) -> bool:
-    copied = graph[origin(graph, (node.name, 0))[0]]
+def _is_leftover(node: Node, copied: Node) -> bool:
     is_pivot = copied.op == "Switch"
     is_idle = node.op == "Identity" and copied.op in _STORED
     return is_pivot or is_idle or _is_bystander(node) or bool(_LEFTOVERS.fullmatch(node.op))
