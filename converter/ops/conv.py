@@ -1,25 +1,36 @@
-"""Two-dimensional convolutions."""
+"""Convolutions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ..errors import ShapeError
-from ..ir import Attributes, Builder, Kernel, Op, Shape, Value, Weights, tf, tfl
+from ..errors import ShapeError, Unsupported
+from ..ir import Attributes, Builder, Dim, Kernel, Op, Shape, Value, Weights, tf, tfl
+from ..ir.dims import unify
 from ..ir.types import INT8
-from .common import NO_ACTIVATION, shape_of_rank, static
+from .common import NO_ACTIVATION, known_ints, shape_of_rank, static
+from .joining import SPLIT
 from .kernels import FLOAT, is_hybrid, is_per_channel
 from .sizes import reshape, size_of, size_product, sizes_of, vector
-from .windows import explicit_padding, spatial, window_count, with_channels_last
+from .terms import Term
+from .windows import Sliding, crop_image, pad_image, to_channels_last, window_count, with_channels_last
+
+
+def window_counts(image: Shape, window: Shape, attrs: Attributes) -> list[Dim]:
+    """The spatial sizes that a tfl convolution with these attributes gives."""
+    return [
+        window_count(size, length, attrs[f"stride_{axis}"], attrs.get(f"dilation_{axis}_factor", 1), attrs["padding"])
+        for axis, size, length in zip("dhw"[-len(image) :], image, window, strict=True)
+    ]
 
 
 def _convolved_shape(x: Value, filter: Value, attrs: Attributes, channel_axis: int) -> Shape:
-    batch, *image, _ = shape_of_rank(x, 4)
-    sizes = [
-        window_count(size, window, attrs[f"stride_{axis}"], attrs[f"dilation_{axis}_factor"], attrs["padding"])
-        for axis, size, window in zip("hw", image, shape_of_rank(filter, 4)[1:3], strict=True)
-    ]
-    return (batch, *sizes, filter.shape[channel_axis])
+    sizes = window_counts(shape_of_rank(x, 4)[1:3], shape_of_rank(filter, 4)[1:3], attrs)
+    return (x.shape[0], *sizes, filter.shape[channel_axis])
+
+
+def _conv_3d_shape(x: Value, filter: Value, *_: Value, op: Op) -> Shape:
+    sizes = window_counts(shape_of_rank(x, 5)[1:4], shape_of_rank(filter, 5)[:3], op.attrs)
+    unify(x.shape[4], filter.shape[3])
+    return (x.shape[0], *sizes, filter.shape[4])
 
 
 def _conv_shape(x: Value, filter: Value, bias: Value, *, op: Op) -> Shape:
@@ -67,6 +78,14 @@ DEPTHWISE_CONV_2D = tfl.define(
     weights=Weights(channel_axis=3),
     kernel=Kernel("DEPTHWISE_CONV_2D", FLOAT, "DepthwiseConv2DOptions", version=_depthwise_version),
 )
+CONV_3D = tfl.define(
+    "conv_3d",
+    "x, filter, bias?",  # the filter is [depth, height, width, in, out]
+    attrs=NO_ACTIVATION,
+    shape=_conv_3d_shape,
+    weights=Weights(channel_axis=4),
+    kernel=Kernel("CONV_3D", FLOAT, "Conv3DOptions"),
+)
 
 
 def zero_bias(b: Builder, filter: Value, channel_axis: int) -> Value:
@@ -92,32 +111,68 @@ def _convolve_depthwise(b: Builder, x: Value, filter: Value, channels: int, **wi
     return b.depthwise_conv_2d(x, filter, zero_bias(b, filter, 3), depth_multiplier=outputs // channels, **window)
 
 
-def lower_windowed(b: Builder, x: Value, attrs: Attributes, build: Callable[..., Value]) -> Value:
-    """Call `build(x, **window)` with a tf convolution's attributes, as the tfl convolutions spell them."""
-    data_format = attrs["data_format"]
-    stride_h, stride_w = spatial(attrs["strides"], data_format, "stride")
-    dilation_h, dilation_w = spatial(attrs["dilations"], data_format, "dilation")
-    is_explicit = attrs["padding"] == "EXPLICIT"
-
-    def build_channels_last(x: Value) -> Value:
-        return build(
-            b.pad(x, explicit_padding(attrs["explicit_paddings"], data_format)) if is_explicit else x,
-            padding="VALID" if is_explicit else attrs["padding"],
-            stride_h=stride_h,
-            stride_w=stride_w,
-            dilation_h_factor=dilation_h,
-            dilation_w_factor=dilation_w,
-        )
-
-    return with_channels_last(b, x, data_format, build_channels_last)
+def group_count(channels: Dim, depth: Dim) -> int:
+    """Into how many groups a filter of this depth parts the channels. One, unless both sizes are known."""
+    if not isinstance(channels, int) or not isinstance(depth, int):
+        return 1
+    if not channels or not depth or channels % depth:
+        raise ShapeError(f"its input has {channels} channels, but its filter takes {depth}")
+    return channels // depth
 
 
-@tf.lowering("Conv2D")
-def _conv_2d(b: Builder, x: Value, filter: Value, *, op: Op) -> Value:
-    return lower_windowed(b, x, op.attrs, lambda x, **window: convolve(b, x, filter, **window))
+def convolve_nd(b: Builder, x: Value, filter: Value, sliding: Sliding) -> Value:
+    """A channels-last convolution over up to three axes, by a filter of shape [*window, in / groups, out]."""
+    shape_of_rank(filter, x.rank)
+    x = pad_image(b, x, sliding.margins)
+    if x.rank == 3:
+        flat = Sliding([1, *sliding.strides], [1, *sliding.dilations], sliding.padding)
+        return b.squeeze(convolve_nd(b, b.expand_dims(x, 1), b.expand_dims(filter, 0), flat), squeeze_dims=(1,))
+    if x.rank == 4:
+        return convolve(b, x, filter, **sliding.attrs())
+    if x.rank != 5:
+        raise Unsupported("it must have one, two or three spatial axes")
+    groups = group_count(x.shape[4], filter.shape[3])
+    if groups == 1:  # the kernel knows no groups, and refuses to run if unknown channels turn out to need them
+        return b.conv_3d(x, filter, **sliding.attrs())
+    pairs = zip(*[b.create(SPLIT, 4, whole, num_splits=groups) for whole in (x, filter)], strict=True)
+    return b.concatenation(*[b.conv_3d(*pair, **sliding.attrs()) for pair in pairs], axis=4)
+
+
+@tf.lowering("Conv2D", "Conv3D")
+def lower_conv(b: Builder, x: Value, filter: Value, *, data_format: str, op: Op) -> Value:
+    return with_channels_last(b, x, data_format, lambda x: convolve_nd(b, x, filter, Sliding.of(op.attrs, data_format)))
 
 
 @tf.lowering("DepthwiseConv2dNative")
-def _depthwise_conv_2d(b: Builder, x: Value, filter: Value, *, op: Op) -> Value:
-    channels = static(shape_of_rank(filter, 4)[2], "the number of channels")
-    return lower_windowed(b, x, op.attrs, lambda x, **window: _convolve_depthwise(b, x, filter, channels, **window))
+def lower_depthwise_conv(b: Builder, x: Value, filter: Value, *, data_format: str, op: Op) -> Value:
+    channels, sliding = static(shape_of_rank(filter, 4)[2], "the number of channels"), Sliding.of(op.attrs)
+
+    def build(x: Value) -> Value:
+        return _convolve_depthwise(b, pad_image(b, x, sliding.margins), filter, channels, **sliding.attrs())
+
+    return with_channels_last(b, x, data_format, build)
+
+
+@tf.lowering("Conv")
+def _conv(b: Builder, x: Value, filter: Value, *, data_format: str, batch_dims: int, op: Op) -> Value:
+    """Its groups follow from the shapes, like those of Conv2D."""
+    axes = "DHW"[batch_dims - x.rank + 1 :]
+    layout = f"NC{axes}" if data_format == "CHANNELS_FIRST" else f"N{axes}C"
+    sizes = sizes_of(b, x)
+    if batch_dims != 1:
+        x = reshape(b, x, [size_product(b, sizes[:batch_dims]), *sizes[batch_dims:]])
+    y = with_channels_last(b, x, layout, lambda x: convolve_nd(b, x, filter, Sliding.of(op.attrs, layout)))
+    return y if batch_dims == 1 else reshape(b, y, [*sizes[:batch_dims], *sizes_of(b, y)[1:]])
+
+
+@tf.lowering("Conv2DBackpropFilter")
+def _filter_gradient(b: Builder, x: Value, shape: Value, gradient: Value, *, data_format: str, op: Op) -> Value:
+    """The gradient slides over the input, with the batch as their channels, and strides and dilations swapped."""
+    x, gradient = to_channels_last(b, x, data_format), to_channels_last(b, gradient, data_format)
+    *window, depth, _ = known_ints(shape, "filter shape")
+    if group_count(static(x.shape[3], "the number of channels"), depth) != 1:
+        raise Unsupported("it must have one group")
+    sliding, window = Sliding.of(op.attrs), [Term(b, size) for size in window]
+    x = b.transpose(pad_image(b, x, sliding.amounts(Term(b, x).sizes[1:3], window)), [3, 1, 2, 0])
+    sums = convolve_nd(b, x, b.transpose(gradient, [1, 2, 0, 3]), Sliding(sliding.dilations, sliding.strides))
+    return b.transpose(crop_image(b, sums, [0, 0], window), [1, 2, 0, 3])
