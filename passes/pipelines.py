@@ -8,19 +8,25 @@ from ..converter.errors import UsageError
 from .registry import Step, find_pass, parse_pipeline
 
 DEFAULT = """
-    inline, strip-attributes, freeze-variables, infer-shapes, fold-constants,
-    legalize, cse, simplify, fold-transposes, fold-affine, fold-padding, fuse-activations,
-    quantize, optimize-op-order, cse, dce
+    inline, strip-attributes, freeze-variables, infer-shapes, fold-constants, compute-in-float32, recognize-activations,
+    lower-tensor-lists, legalize, cse, optimize-loops,
+    simplify, recognize-activations, optimize-layout, fold-transposes, cse,
+    fold-affine, merge-projections, fold-padding, fuse-activations,
+    fit-kernels, quantize, store-halves, optimize-op-order, cse, dce
 """
 
 
-def plan(pipeline: str | None = None, skipped: Iterable[str] = (), quantize: str | None = None) -> list[Step]:
+def plan(
+    pipeline: str | None = None, skipped: Iterable[str] = (), quantize: str | None = None, float64: bool = False
+) -> list[Step]:
     """The steps to run: `pipeline` or the default one, less the skipped passes, with the quantization mode set."""
     steps = parse_pipeline(DEFAULT if pipeline is None else pipeline)
     left_out = {require_in(steps, name, "--skip-pass") for name in skipped}
     steps = [step for step in steps if step.pass_.name not in left_out]
     if quantize is not None:
         steps = configure(steps, "--quantize", "quantize", mode=quantize)
+    if float64:
+        steps = configure(steps, "--float64-as-float32", "compute-in-float32", float64=True)
     return steps
 
 
