@@ -16,7 +16,7 @@ from .converter.ir import YIELD, Module, TensorType
 from .converter.output import replacing
 from .passes.kernel_limits import check_kernels
 from .passes.manager import run_pipeline
-from .passes.pipelines import plan, require_in
+from .passes.pipelines import FLAGS, plan, require_in
 
 _OUTPUT_FORMATS = (".tflite", ".mlir")
 _LARGEST_CONSTANT_SHOWN = 64
@@ -26,6 +26,8 @@ class Options(NamedTuple):
     """What to do between reading and writing."""
 
     quantize: str | None = None
+    float64_as_float32: bool = False
+    channels_last_io: bool = False
     passes: str | None = None  # instead of the default pipeline
     skip_passes: Sequence[str] = ()
     print_after: Sequence[str] = ()  # pass names, or "all"
@@ -70,7 +72,7 @@ def convert(
     """Convert `model` to `output`, or raise a TflcError and leave `output` as it was."""
     observer = observer or Observer()
     _check_output(output)
-    steps = plan(options.passes, options.skip_passes, options.quantize)
+    steps = plan(options.passes, options.skip_passes, **{flag: getattr(options, flag) for flag in FLAGS})
     printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
     stages = _Stages(observer)
 

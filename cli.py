@@ -69,6 +69,8 @@ def main() -> None:
     type=click.Choice(["float16", "dynamic"], case_sensitive=False),
     help="Store weights as float16, or as int8.",
 )
+@click.option("--float64-as-float32", is_flag=True, help="Compute float64 in float32, since LiteRT cannot do better.")
+@click.option("--channels-last-io", is_flag=True, help="Take and give channels-first tensors with channels last.")
 @click.option("--passes", metavar="'A,B{OPTION=1}'", help="Run these passes instead of the default pipeline.")
 @click.option("--skip-pass", "skip_passes", multiple=True, metavar="NAME", help="Leave a pass out; repeatable.")
 @click.option(

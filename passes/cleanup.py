@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
-from ..converter.ir import Attributes, Block, Module, Op, Value, rewrite
+from ..converter.ir import UNKNOWN, Attributes, Block, Module, Op, Value, rewrite
 from ..converter.ir.effects import is_dead, is_pure
 from ..converter.ir.inference import infer_block
 from . import control_flow
@@ -64,8 +64,7 @@ def _merge_duplicates(block: Block, available: dict[object, Op]) -> None:
             _merge_duplicates(region, available)
         if op.regions or not op.results or not is_pure(op):
             continue
-        dtype, _, quantization = op.result.type
-        key = (op.definition, dtype, quantization, frozenset(op.attrs.items()), *map(_operand_key, op.operands))
+        key = _sizes_key(op) or _computation_key(op)
         first = available.setdefault(key, op)
         if first is op:
             added.append(key)
@@ -77,6 +76,20 @@ def _merge_duplicates(block: Block, available: dict[object, Op]) -> None:
         op.erase()
     for key in added:
         del available[key]
+
+
+def _sizes_key(op: Op) -> object:
+    """Shape arithmetic that inference can follow is known by its value, whichever tensor it was read from."""
+    contents = op.result.contents
+    if contents is None or contents.dtype != object or len(op.results) > 1:
+        return None
+    sizes = tuple(contents.flat)
+    return None if any(size is UNKNOWN for size in sizes) else (op.result.type, sizes)
+
+
+def _computation_key(op: Op) -> object:
+    dtype, _, quantization = op.result.type
+    return op.definition, dtype, quantization, frozenset(op.attrs.items()), *map(_operand_key, op.operands)
 
 
 def _operand_key(value: Value) -> object:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..converter.ir import Module, Op, Replacement, Rewriter, Value, rewrite, rule_on, tfl
 from ..converter.ir.dims import product
 from .registry import register
-from .simplify import rebuild
 
 
 @register("optimize-op-order")
@@ -35,4 +34,4 @@ def sink_dequantize(b: Rewriter, op: Op) -> Replacement:
         return None
     if not all(_shrinks(user, op.data) for user in op.data.users):
         return None
-    return b.dequantize(rebuild(b, op, *[stored if operand is op.data else operand for operand in op.operands]))
+    return b.dequantize(b.rebuild(op, *[stored if operand is op.data else operand for operand in op.operands]))

@@ -15,18 +15,23 @@ DEFAULT = """
     fit-kernels, quantize, store-halves, optimize-op-order, cse, dce
 """
 
+FLAGS = {
+    "quantize": ("quantize", "mode"),
+    "float64_as_float32": ("compute-in-float32", "float64"),
+    "channels_last_io": ("optimize-layout", "channels-last-io"),
+}
+"""The conversion options that stand for an option of a pass."""
 
-def plan(
-    pipeline: str | None = None, skipped: Iterable[str] = (), quantize: str | None = None, float64: bool = False
-) -> list[Step]:
-    """The steps to run: `pipeline` or the default one, less the skipped passes, with the quantization mode set."""
+
+def plan(pipeline: str | None = None, skipped: Iterable[str] = (), **flags: object) -> list[Step]:
+    """The steps to run: `pipeline` or the default one, less the skipped passes, with the flags that are set."""
     steps = parse_pipeline(DEFAULT if pipeline is None else pipeline)
     left_out = {require_in(steps, name, "--skip-pass") for name in skipped}
     steps = [step for step in steps if step.pass_.name not in left_out]
-    if quantize is not None:
-        steps = configure(steps, "--quantize", "quantize", mode=quantize)
-    if float64:
-        steps = configure(steps, "--float64-as-float32", "compute-in-float32", float64=True)
+    for flag, value in flags.items():
+        if value is not None and value is not False:
+            name, option = FLAGS[flag]
+            steps = configure(steps, f"--{flag.replace('_', '-')}", name, **{option: value})
     return steps
 
 

@@ -128,3 +128,8 @@ def assert_converts(function, *inputs, unknown=(), rtol=1e-5, atol=1e-5, **optio
     converted = convert_function(function, *inputs, unknown=unknown, **options)
     check_function(converted, function, *inputs, rtol=rtol, atol=atol)
     return converted
+
+
+def kinds(function, *inputs, **options):
+    """Convert and check `function`, and count the result's ops by builtin."""
+    return dict(assert_converts(function, *inputs, **options).ops)

@@ -68,6 +68,10 @@ class Builder:
             return folded
         return self.insert(op).results
 
+    def rebuild(self, op: Op, *operands: Any, **changes: object) -> Value:
+        """An op like `op`, which has one result, on these operands and with these attributes changed."""
+        return self.create(op.definition, *operands, dtype=op.result.dtype, **{**op.attrs, **changes})[0]
+
     def insert(self, op: Op) -> Op:
         """Place an op that was made by hand, or move one here."""
         self.created.append(op)

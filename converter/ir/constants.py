@@ -18,7 +18,7 @@ _MAX_STEPS = 48  # bounds the depth of a recipe, and the work repeated where two
 class Constant:
     """A dtype, a shape and immutable data: either an array, or a function that produces it."""
 
-    __slots__ = ("_array", "_produce", "_steps", "dtype", "shape", "size")
+    __slots__ = ("_array", "_origin", "_produce", "_steps", "dtype", "shape", "size")
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], data: Array | Callable[[], Array], steps: int = 1) -> None:
         self.dtype = dtype
@@ -26,6 +26,7 @@ class Constant:
         self.size = math.prod(shape)
         self._array, self._produce = (None, data) if callable(data) else (data, None)
         self._steps = 0 if self._produce is None else steps
+        self._origin: Constant | None = None
 
     @classmethod
     def of(cls, data: object, dtype: DType | None = None) -> Constant:
@@ -42,7 +43,15 @@ class Constant:
             return compute(*[source.load() for source in sources])
 
         steps = 1 + sum(source._steps for source in sources)
-        return cls(dtype, shape, produce() if steps > _MAX_STEPS else produce, steps)
+        constant = cls(dtype, shape, produce() if steps > _MAX_STEPS else produce, steps)
+        if sources and constant._produce is not None:
+            constant._origin = max(sources, key=lambda source: source.size).origin
+        return constant
+
+    @property
+    def origin(self) -> Constant:
+        """The constant that this one is mainly derived from, or else itself."""
+        return self._origin or self
 
     @property
     def nbytes(self) -> int:

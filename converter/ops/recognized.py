@@ -1,0 +1,18 @@
+"""Builtins that no single TensorFlow op lowers to. The optimizer recognises them."""
+
+from __future__ import annotations
+
+from ..ir import Kernel, tfl
+from .common import same_shape
+from .kernels import FLOAT, INT8_IS_VERSION_2
+
+PRELU = tfl.define("prelu", "x, slopes", shape=same_shape, kernel=Kernel("PRELU", FLOAT, max_rank=4))
+L2_NORMALIZATION = tfl.define(
+    "l2_normalization",
+    "x",
+    shape=same_shape,
+    kernel=Kernel(
+        "L2_NORMALIZATION", FLOAT, "L2NormOptions", 4, INT8_IS_VERSION_2,
+        fields=lambda op: {"fused_activation_function": "NONE"},  # the kernel refuses any other
+    ),
+)  # fmt: skip

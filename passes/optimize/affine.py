@@ -1,0 +1,188 @@
+"""Folding per-channel scales and shifts into the weights and biases of convolutions and matrix products."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from ...converter.ir import Array, Module, Op, Replacement, Rewriter, Rule, Value, rule_on, tfl
+from ...converter.ops.conv import is_grouped
+from .matching import RESHAPES, is_plain, is_real
+
+_AFFINE_OPS = [tfl.add, tfl.sub, tfl.mul, tfl.div, tfl.neg]
+_COPY_ALLOWANCE = 1 << 18  # bytes: shared weights above this are not scaled, which would store them twice
+_MAX_DISTANCE = 8
+
+
+class _Affine(NamedTuple):
+    """`x * scale + shift`, with vectors that run along the last axis or have one element."""
+
+    x: Value
+    scale: Array | None
+    shift: Array | None
+
+
+def _as_affine(op: Op) -> _Affine | None:
+    if not is_plain(op) or not is_real(op.result):
+        return None
+    if op.definition is tfl.neg:
+        return _Affine(op.data, -np.ones(1, np.float32), None)
+    is_reversed = op.operands[0].constant is not None
+    x, other = op.operands[::-1] if is_reversed else op.operands
+    constant = other.constant
+    if constant is None or constant.size != (constant.shape or (1,))[-1] or x.shape != op.result.shape:
+        return None
+    numbers = constant.load().reshape(-1)
+    with np.errstate(all="ignore"):
+        scale, shift = {
+            (tfl.add, is_reversed): (None, numbers),
+            (tfl.mul, is_reversed): (numbers, None),
+            (tfl.sub, False): (None, -numbers),
+            (tfl.sub, True): (-np.ones(1, np.float32), numbers),
+            (tfl.div, False): (1 / numbers, None) if op.definition is tfl.div else (None, None),
+        }.get((op.definition, is_reversed), (None, None))
+    parts = [part for part in (scale, shift) if part is not None]
+    return _Affine(x, scale, shift) if parts and all(np.isfinite(part).all() for part in parts) else None
+
+
+class _Linear:
+    """An op with weights, whose operands are changed in place."""
+
+    def __init__(self, op: Op) -> None:
+        assert op.definition.weights is not None
+        self.op = op
+        self.layout = op.definition.weights
+        self.weights = op.operands[self.layout.weights]
+        self.bias = next(iter(op.operands[self.layout.bias :]), None)
+        self.channels = self.weights.shape[self.layout.channel_axis]
+
+    @classmethod
+    def of(cls, op: Op | None) -> _Linear | None:
+        if op is None or op.definition.weights is None or not is_real(op.result):
+            return None
+        linear = cls(op)
+        return linear if isinstance(linear.channels, int) and (linear.bias is None or linear.bias.constant) else None
+
+    def update(self, b: Rewriter, weights: Value, bias: Value | None) -> None:
+        weights.name = self.weights.name
+        operands = self.op.operands[: self.layout.bias] + ([] if bias is None else [bias])
+        operands[self.layout.weights] = weights
+        self.op.set_operands(operands)
+        b.revisit(self.op)
+
+    def plus_bias(self, b: Rewriter, offsets: Value) -> Value:
+        return offsets if self.bias is None else b.add(self.bias, offsets)
+
+
+class Folder:
+    """The rules of one run. They know which weights are shared, which no single op can tell."""
+
+    def __init__(self, module: Module) -> None:
+        constants = [operand.constant for op in module.walk() for operand in op.operands if operand.constant]
+        self._readers = Counter(constant.origin for constant in constants if constant.nbytes > _COPY_ALLOWANCE)
+
+    def into_producers(self) -> list[Rule]:
+        return [rule_on(_AFFINE_OPS)(self.fold_into_producer)]
+
+    def into_consumers(self) -> list[Rule]:
+        return [rule_on(_AFFINE_OPS)(self.fold_into_consumers)]
+
+    def _can_scale(self, linear: _Linear, is_batch_norm: bool = False) -> bool:
+        """A batch norm is worth a copy: branches that share weights mostly share it too, and equal copies merge."""
+        weights = linear.weights
+        if weights.constant is None or weights.type.quantization:
+            return False
+        return is_batch_norm or self._readers[weights.constant.origin] <= 1
+
+    def fold_into_producer(self, b: Rewriter, op: Op) -> Replacement:
+        affine = _as_affine(op)
+        found = affine and _find_producer(affine)
+        if not affine or not found:
+            return None
+        linear, channels = found
+        weights, bias = linear.weights, linear.bias
+        if affine.scale is not None:
+            if not self._can_scale(linear, is_batch_norm=affine.scale.size > 1 and weights.rank > 2):
+                return None
+            factors = _spread(affine.scale, 1, channels, linear)
+            along_channels = [-1 if axis == linear.layout.channel_axis else 1 for axis in range(weights.rank)]
+            weights, bias = b.mul(weights, factors.reshape(along_channels)), bias and b.mul(bias, factors)
+        if affine.shift is not None:
+            offsets = b.constant(_spread(affine.shift, 0, channels, linear))
+            bias = offsets if bias is None else b.add(bias, offsets)
+        linear.update(b, weights, bias)
+        return affine.x
+
+    def fold_into_consumers(self, b: Rewriter, op: Op) -> Replacement:
+        affine = _as_affine(op)
+        if affine is None or not op.result.rank:
+            return None
+        consumers = [_as_consumer(user, index, affine) for user, index in op.result.uses]
+        linears = [linear for linear in consumers if linear and (affine.scale is None or self._can_scale(linear))]
+        if len(linears) != len(consumers):
+            return None
+        for linear in linears:
+            _absorb_input(b, linear, affine)
+        if affine.x.op is not None:
+            b.revisit(affine.x.op)  # it may be affine too
+        return affine.x
+
+
+def _find_producer(affine: _Affine) -> tuple[_Linear, slice] | None:
+    """The op whose weights can take `affine`, and which of its channels that concerns.
+
+    Everything on the way has one user and commutes with `affine`.
+    """
+    is_uniform = all(part is None or part.size == 1 for part in (affine.scale, affine.shift))
+    value, channels = affine.x, slice(None)
+    for _ in range(_MAX_DISTANCE):
+        op = value.op
+        if op is None or len(value.uses) != 1 or not is_plain(op):
+            return None
+        if linear := _Linear.of(op):
+            return linear, channels
+        is_whole = channels == slice(None)
+        keeps_channels = op.definition in RESHAPES and op.data.shape[-1:] == value.shape[-1:]
+        if keeps_channels or (is_uniform and is_whole and op.definition in (*RESHAPES, tfl.transpose)):
+            value = op.data
+        elif op.definition is tfl.split and is_whole and op.operands[0].ints() == (value.rank - 1,):
+            width = value.shape[-1]
+            if not isinstance(width, int):
+                return None
+            start = op.results.index(value) * width
+            value, channels = op.data, slice(start, start + width)
+        elif op.definition is tfl.batch_matmul and is_uniform and affine.shift is None:
+            value = op.operands[0]  # in attention, the query
+        else:
+            return None
+    return None
+
+
+def _spread(numbers: Array, neutral: float, channels: slice, linear: _Linear) -> Array:
+    """One number for each of the op's channels."""
+    assert isinstance(linear.channels, int)
+    spread = np.full(linear.channels, neutral, np.float32)
+    spread[channels] = numbers
+    return spread
+
+
+def _as_consumer(op: Op, index: int, affine: _Affine) -> _Linear | None:
+    """`op`, if it is linear in this operand, along whose last axis its weights run."""
+    linear = _Linear.of(op) if op.definition in (tfl.fully_connected, tfl.conv_2d) and index == 0 else None
+    if linear is None or linear.weights.constant is None or linear.weights.type.quantization:
+        return None
+    if affine.x.shape[-1] != linear.weights.shape[-1] or (op.definition is tfl.conv_2d and is_grouped(op)):
+        return None
+    pads_with_zeros = op.attrs.get("padding") == "SAME" and linear.weights.shape[1:3] != (1, 1)
+    return None if affine.shift is not None and pads_with_zeros else linear
+
+
+def _absorb_input(b: Rewriter, linear: _Linear, affine: _Affine) -> None:
+    weights, bias = linear.weights, linear.bias
+    if affine.shift is not None:
+        shifts = np.broadcast_to(affine.shift, weights.type.static_shape[1:] if weights.type.static_shape else ())
+        rows = b.reshape(weights, [linear.channels, -1])
+        bias = linear.plus_bias(b, b.reshape(b.batch_matmul(rows, shifts.reshape(-1, 1)), [-1]))
+    linear.update(b, weights if affine.scale is None else b.mul(weights, affine.scale), bias)
