@@ -112,3 +112,12 @@ def _ones_like(b: Builder, x: Value) -> Value:
 @tf.lowering("Empty")
 def _empty(b: Builder, shape: Value, *, dtype: DType) -> Value:
     return b.fill(b.cast(shape, dtype=INT32), b.constant(0, dtype))
+
+
+@tf.lowering("LinSpace")
+def _lin_space(b: Builder, start: Value, stop: Value, count: Value) -> Value:
+    """The last of several points is exactly `stop`."""
+    count = b.cast(count, dtype=INT32)
+    points, last = b.range(0, count, 1), b.maximum(b.sub(count, 1), 1)
+    step = b.div(b.sub(stop, start), b.cast(last, dtype=start.dtype))
+    return b.select_v2(b.equal(points, last), stop, b.add(start, b.mul(step, b.cast(points, dtype=start.dtype))))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..errors import ShapeError
-from ..ir import Array, Builder, Kernel, Shape, Value, tf, tfl
+from ..errors import ShapeError, Unsupported
+from ..ir import Array, Builder, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.dims import unify
-from .common import alias, known_int, positive_axis, static
+from .common import known_int, positive_axis, static
 from .kernels import STORED_OR_STRING, versions
 
 
@@ -54,7 +54,16 @@ GATHER_ND = tfl.define(
     kernel=Kernel("GATHER_ND", STORED_OR_STRING, version=versions(string=2, int16=3, bool=5)),
 )
 
-alias(GATHER_ND, "GatherNd")
+
+def require_checked_indices(op: Op) -> None:
+    if op.attrs.get("bad_indices_policy") == "IGNORE":
+        raise Unsupported("LiteRT cannot ignore indices that are out of range")
+
+
+@tf.lowering("GatherNd")
+def _lower_gather_nd(b: Builder, x: Value, indices: Value, *, op: Op) -> Value:
+    require_checked_indices(op)
+    return b.gather_nd(x, indices)
 
 
 @tf.lowering("Gather")

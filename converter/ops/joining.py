@@ -133,6 +133,11 @@ def _concat(b: Builder, axis: Value, *parts: Value) -> Value:
     return concatenate(b, parts, known_int(axis, "axis"))
 
 
+@tf.lowering("ParallelConcat")
+def _parallel_concat(b: Builder, *parts: Value) -> Value:
+    return concatenate(b, parts, 0)
+
+
 @tf.lowering("Pack", shape=_pack_shape, fold=PACK.fold and PACK.fold.function, symbolic=True)
 def _pack(b: Builder, *parts: Value, axis: int) -> Value:
     axis = positive_axis(axis, parts[0].rank + 1)

@@ -9,7 +9,6 @@ from ..ir import UNKNOWN, Array, Builder, Kernel, Shape, Value, tf, tfl
 from ..ir.types import BOOL, INT16, INT32, INT64
 from .common import known_dims, positive_axis
 from .kernels import BOOLEAN, STORED
-from .slicing import subscript
 
 
 def _one_hot_shape(indices: Value, depth: Value, *_: Value, axis: int) -> Shape:
@@ -47,10 +46,9 @@ def true_positions(b: Builder, mask: Value) -> Value:
 
 @tf.lowering("Where")
 def _where(b: Builder, condition: Value) -> Value:
-    mask = condition if condition.dtype is BOOL else b.not_equal(condition, 0)
-    if mask.rank == 0:  # which the kernel refuses
-        return subscript(b, b.where(b.reshape(mask, [1])), [slice(None), slice(0)])
-    return b.where(mask)
+    if condition.rank == 0:
+        raise ShapeError("its condition is a scalar")
+    return b.where(condition if condition.dtype is BOOL else b.not_equal(condition, 0))
 
 
 @tf.lowering("OneHot")

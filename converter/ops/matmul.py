@@ -69,10 +69,11 @@ FULLY_CONNECTED = tfl.define(
 )
 
 
-@tf.lowering("MatMul")
-def _matmul(b: Builder, x: Value, y: Value, *, transpose_a: bool, transpose_b: bool) -> Value:
+@tf.lowering("MatMul", "SparseMatMul")
+def _matmul(b: Builder, x: Value, y: Value, *, transpose_a: bool, transpose_b: bool, op: Op) -> Value:
     shape_of_rank(x, 2)
     shape_of_rank(y, 2)
+    x, y = (b.cast(operand, dtype=op.result.dtype) for operand in (x, y))
     return b.batch_matmul(x, y, adj_x=transpose_a, adj_y=transpose_b)
 
 

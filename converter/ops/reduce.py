@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..ir import UNKNOWN, Array, Builder, DType, Kernel, Op, OpDef, Shape, Value, tf, tfl
-from ..ir.types import INT8, UINT8
+from ..ir.types import FLOAT32, INT8, UINT8
 from .common import known_dims, known_int, positive_axis, with_dim
 from .kernels import BOOLEAN, FLOAT_INT32, INT8_IS_VERSION_2, NUMBERS, STORED_NUMBERS, USUAL_VERSIONS, versions
 
@@ -61,6 +61,14 @@ REDUCE_MIN = _reduction("reduce_min", "Min", np.min, Kernel("REDUCE_MIN", STORED
 REDUCE_ANY = _reduction("reduce_any", "Any", np.any, Kernel("REDUCE_ANY", BOOLEAN))
 REDUCE_ALL = _reduction("reduce_all", "All", np.all, Kernel("REDUCE_ALL", BOOLEAN))
 REDUCTIONS = (SUM, MEAN, REDUCE_PROD, REDUCE_MAX, REDUCE_MIN, REDUCE_ANY, REDUCE_ALL)
+
+
+@tf.lowering("EuclideanNorm", shape=_reduced_shape)
+def _euclidean_norm(b: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+    if "complex" in x.dtype.name:
+        raise Unsupported("the norm of complex numbers is not supported")
+    squares = b.sum(b.mul(x, x), axes, keep_dims=keep_dims)
+    return b.sqrt(squares) if x.dtype.is_float else b.cast(b.sqrt(b.cast(squares, dtype=FLOAT32)), dtype=x.dtype)
 
 
 def _arg_extremum(name: str, tf_name: str, compute: Callable[..., Array]) -> OpDef:

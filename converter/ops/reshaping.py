@@ -10,7 +10,7 @@ from ..errors import ShapeError, Unsupported
 from ..ir import UNKNOWN, Array, Builder, Dim, DType, Kernel, Op, Shape, ShapeAttr, Value, tf, tfl
 from ..ir.dims import product, spell, unify
 from ..ir.types import COMPLEX64, DTYPES, INT32
-from .common import alias, keeps_type, known_dims, known_int, known_ints, positive_axis, shape_of_rank
+from .common import alias, keeps_type, known_dims, known_int, positive_axis, shape_of_rank
 from .kernels import STORED, STORED_OR_STRING, rank_above, versions
 from .sizes import reshape, size_of, size_product, sizes_of
 
@@ -166,11 +166,6 @@ TRANSPOSE = tfl.define(
 def _lower_transpose(b: Builder, x: Value, permutation: Value) -> Value:
     order = permutation.ints()
     return b.transpose(x, permutation if order is None else [positive_axis(axis, x.rank) for axis in order])
-
-
-@tf.lowering("InvertPermutation")
-def _invert_permutation(b: Builder, permutation: Value) -> Value:
-    return b.constant(np.argsort(known_ints(permutation, "permutation")), permutation.dtype)
 
 
 def move_axis(b: Builder, x: Value, source: int, destination: int) -> Value:

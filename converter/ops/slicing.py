@@ -141,9 +141,10 @@ def subscript_axis(b: Builder, x: Value, axis: int, item: Size | slice) -> Value
     return subscript(b, x, [*[slice(None)] * (axis % x.rank), item])
 
 
-@tf.lowering("StridedSlice")
-def _lower_strided_slice(b: Builder, x: Value, begin: Value, end: Value, strides: Value, *, op: Op) -> Value:
-    """Spell out the ellipsis and add new axes afterwards, so that the kernel gets one entry for each axis."""
+def decode_subscript(
+    b: Builder, op: Op, x: Value, begin: Value, end: Value, strides: Value
+) -> tuple[list[Size | slice], list[int]]:
+    """The masks of a tf strided slice, as an index with one item for each axis and the new axes to add after it."""
 
     def has(mask: str, entry: int) -> bool:
         return bool(op.attrs[mask] >> entry & 1)
@@ -166,4 +167,10 @@ def _lower_strided_slice(b: Builder, x: Value, begin: Value, end: Value, strides
             stop = None if has("end_mask", entry) else element(b, end, entry)
             stride = element(b, strides, entry)
             index.append(slice(start, stop, None if stride == 1 else stride))
+    return [*index, *[slice(None)] * (x.rank - len(index))], new_axes
+
+
+@tf.lowering("StridedSlice")
+def _lower_strided_slice(b: Builder, x: Value, *bounds: Value, op: Op) -> Value:
+    index, new_axes = decode_subscript(b, op, x, *bounds)
     return insert_axes(b, subscript(b, x, index), new_axes)

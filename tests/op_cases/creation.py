@@ -15,4 +15,6 @@ CASES = [
     case("Range", lambda x: tf.range(tf.shape(x)[0], dtype=tf.int32) * 2, floats(5)),
     *[raw(op, x) for op in ["ZerosLike", "OnesLike"] for x in (floats(2, 3), integers(4), bools(2))],
     raw("Empty", np.int32([2, 3]), dtype=tf.float32, init=True, unknown=None),
+    raw("LinSpace", np.float32(0.1), np.float32(-3), num=7),
+    raw("LinSpace", np.float32(2), np.float32(5), np.int64(1)),
 ]

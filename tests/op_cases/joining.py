@@ -11,4 +11,11 @@ CASES = [
     *[raw("Unpack", floats(3, 3, 1), num=num, axis=axis) for num, axis in ((3, 0), (3, -2), (1, 2))],
     *[raw("Split", floats(2, 6), axis=-1, num_split=count) for count in (1, 3)],
     raw("SplitV", floats(2, 6), size_splits=[1, -1, 2], axis=1, num_split=3),
+    case(
+        "ParallelConcat",
+        tf.function(lambda x, y: tf.parallel_stack([x, y])),
+        floats(3),
+        floats(3, seed=1),
+        unknown=None,
+    ),
 ]

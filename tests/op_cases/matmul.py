@@ -11,4 +11,5 @@ CASES = [
     raw("BatchMatMulV2", floats(2, 5, 3), y=floats(1, 3, 4)),
     raw("BatchMatMul", floats(2, 5, 3), floats(2, 3, 4)),
     raw("BatchMatMulV3", floats(2, 5, 3), floats(3, 4), Tout="float32"),
+    raw("SparseMatMul", floats(3, 2), floats(3, 4), transpose_a=True),
 ]

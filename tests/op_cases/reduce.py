@@ -11,4 +11,6 @@ CASES = [
     *[raw(op, bools(3, 2), axis=[1]) for op in ["Any", "All"]],
     *[raw(op, floats(2, 5, 3), dimension=-2) for op in ["ArgMax", "ArgMin"]],
     *[raw(op, integers(4, 9, low=0, high=2), dimension=1, output_type=tf.int32) for op in ["ArgMax", "ArgMin"]],
+    raw("EuclideanNorm", floats(2, 3, 4), axis=[0, -1], keep_dims=True),
+    raw("EuclideanNorm", integers(2, 3), axis=1),
 ]
