@@ -6,7 +6,7 @@ import gc
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +14,11 @@ from .converter.errors import InternalError, OutputError, TflcError, UsageError
 from .converter.formats.tensorflow import Selection, read_model
 from .converter.ir import YIELD, Module, TensorType
 from .converter.output import replacing
+from .passes.advice import with_advice
 from .passes.kernel_limits import check_kernels
 from .passes.manager import run_pipeline
 from .passes.pipelines import FLAGS, plan, require_in
+from .passes.refusal import Refusal
 
 _OUTPUT_FORMATS = (".tflite", ".mlir")
 _LARGEST_CONSTANT_SHOWN = 64
@@ -28,6 +30,8 @@ class Options(NamedTuple):
     quantize: str | None = None
     float64_as_float32: bool = False
     channels_last_io: bool = False
+    allow_flex: bool = False
+    allow_custom_ops: bool = False
     passes: str | None = None  # instead of the default pipeline
     skip_passes: Sequence[str] = ()
     print_after: Sequence[str] = ()  # pass names, or "all"
@@ -85,6 +89,10 @@ def convert(
 
             observer.module_after(name, to_text(module, elide_above=_LARGEST_CONSTANT_SHOWN))
 
+    def try_converting(cut: Module) -> None:
+        run_pipeline(cut, steps, nullcontext)
+        check_kernels(cut)
+
     with _without_cycle_collection():
         with stages.run("read"):
             module, notes, files = read_model(model, selection)
@@ -92,9 +100,13 @@ def convert(
             raise UsageError(f"the output {str(output)!r} is also an input; give another path")
         for note in notes:
             observer.note(note)
-        run_pipeline(module, steps, around_pass, options.verify_each)
-        with stages.run("write"):
-            _write(module, output, observer.bytes_written)
+        try:
+            run_pipeline(module, steps, around_pass, options.verify_each)
+            with stages.run("write"):
+                _write(module, output, observer.bytes_written)
+        except Refusal as refusal:
+            with stages.run("find-a-cut"):
+                raise with_advice(refusal, model, selection, try_converting) from None
         counts = Counter(op.name for op in module.walk() if op.definition is not YIELD)
     return Result(output, output.stat().st_size, _interfaces(module), counts, stages.timings)
 

@@ -71,6 +71,8 @@ def main() -> None:
 )
 @click.option("--float64-as-float32", is_flag=True, help="Compute float64 in float32, since LiteRT cannot do better.")
 @click.option("--channels-last-io", is_flag=True, help="Take and give channels-first tensors with channels last.")
+@click.option("--allow-flex", is_flag=True, help="Write TensorFlow ops that builtins cannot express as Flex ops.")
+@click.option("--allow-custom-ops", is_flag=True, help="Write ops that TensorFlow does not define as custom ops.")
 @click.option("--passes", metavar="'A,B{OPTION=1}'", help="Run these passes instead of the default pipeline.")
 @click.option("--skip-pass", "skip_passes", multiple=True, metavar="NAME", help="Leave a pass out; repeatable.")
 @click.option(

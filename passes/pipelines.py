@@ -8,15 +8,17 @@ from ..converter.errors import UsageError
 from .registry import Step, find_pass, parse_pipeline
 
 DEFAULT = """
-    inline, strip-attributes, freeze-variables, infer-shapes, fold-constants, compute-in-float32, recognize-activations,
-    lower-tensor-lists, legalize, cse, optimize-loops,
-    simplify, recognize-activations, optimize-layout, fold-transposes, cse,
-    fold-affine, merge-projections, fold-padding, fuse-activations,
+    inline, strip-attributes, freeze-variables, infer-shapes, fold-constants, freeze-tables,
+    compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse, optimize-loops, block-loops,
+    fold-quantized-weights, simplify, recognize-activations, optimize-layout, fold-transposes, cse,
+    fold-affine, fold-padding, fuse-activations, merge-projections,
     fit-kernels, quantize, store-halves, optimize-op-order, cse, dce
 """
 
 FLAGS = {
     "quantize": ("quantize", "mode"),
+    "allow_flex": ("legalize", "allow-flex"),
+    "allow_custom_ops": ("legalize", "allow-custom-ops"),
     "float64_as_float32": ("compute-in-float32", "float64"),
     "channels_last_io": ("optimize-layout", "channels-last-io"),
 }

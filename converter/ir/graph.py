@@ -338,10 +338,11 @@ class Function:
 
 
 class Module:
-    __slots__ = ("attrs", "functions", "variables")
+    __slots__ = ("attrs", "functions", "halves", "variables")
 
     def __init__(self) -> None:
         self.functions: dict[str, Function] = {}
+        self.halves: dict[Constant, bool] = {}  # constants widened to float32, and whether the model computed in half
         self.variables: dict[str, Constant] = {}  # saved values, by the `shared_name` of their tf.VarHandleOp
         self.attrs: Attributes = {}
 

@@ -8,7 +8,11 @@ import numpy as np
 
 from ..ir import Array, Builder, Kernel, Value, tf, tfl
 from .common import alias, elementwise, same_shape
-from .kernels import FLOAT, INT8_IS_VERSION_2, USUAL_VERSIONS, versions
+from .kernels import FLOAT, INT8_IS_VERSION_2, USUAL_VERSIONS, XNNPACK_RANK, versions
+from .numerics import log1p_of_fraction, real_function
+
+SELU_ALPHA = 1.6732632423543772
+SELU_SCALE = 1.0507009873554805
 
 
 def _gelu(x: Array, *, approximate: bool) -> Array:
@@ -42,7 +46,7 @@ SOFTMAX = tfl.define(
     attrs={"beta": 1.0},
     shape=same_shape,
     fold=lambda x, *, beta=1.0: np.exp(_log_softmax(x * beta)),
-    kernel=Kernel("SOFTMAX", FLOAT, "SoftmaxOptions", version=USUAL_VERSIONS),
+    kernel=Kernel("SOFTMAX", FLOAT, "SoftmaxOptions", XNNPACK_RANK, USUAL_VERSIONS),
 )
 LOG_SOFTMAX = tfl.define(
     "log_softmax",
@@ -72,3 +76,19 @@ def _relu6(b: Builder, x: Value) -> Value:
 @tf.lowering("LeakyRelu", shape=same_shape, elementwise=True)
 def _leaky_relu(b: Builder, x: Value, *, alpha: float) -> Value:
     return b.leaky_relu(x, alpha=alpha)
+
+
+@real_function("Selu")
+def _selu(b: Builder, x: Value) -> Value:
+    return b.mul(b.leaky_relu(b.elu(x), alpha=SELU_ALPHA), SELU_SCALE)
+
+
+@real_function("Softplus")
+def _softplus(b: Builder, x: Value) -> Value:
+    """This form neither overflows for large x nor rounds to 0 for very negative x."""
+    return b.add(b.relu(x), log1p_of_fraction(b, b.exp(b.neg(b.abs(x)))))
+
+
+@real_function("Softsign")
+def _softsign(b: Builder, x: Value) -> Value:
+    return b.div(x, b.add(b.abs(x), 1))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..ir import Array, Builder, DType, Effect, Kernel, Op, Value, tf
-from ..ir.types import COMPLEX64, FLOAT16, FLOAT64, UINT16, UINT32
+from ..ir.types import BFLOAT16, COMPLEX64, FLOAT16, FLOAT64, QINT8, QINT16, QINT32, QUINT8, QUINT16, UINT16, UINT32
 from .common import elementwise, keeps_type, same_shape
 from .kernels import STORED
 
@@ -23,8 +23,8 @@ CAST = elementwise(
     _cast,
     Kernel(
         "CAST",
-        STORED | {UINT16, UINT32, FLOAT16, FLOAT64, COMPLEX64},
-        version=lambda op: max(_CAST_VERSIONS.get(value.dtype.name, 1) for value in (op.data, op.result)),
+        STORED | {UINT16, UINT32, FLOAT16, BFLOAT16, FLOAT64, COMPLEX64, QINT8, QUINT8, QINT16, QUINT16, QINT32},
+        version=lambda op: max(_CAST_VERSIONS.get(value.dtype.name.removeprefix("q"), 1) for value in (op.data, op.result)),
     ),
     symbolic=True,
     forwards=keeps_type,

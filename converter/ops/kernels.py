@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
-from ..ir import Op
+from ..ir import Kernel, Op, OpDef
 from ..ir.types import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT8
 
 FLOAT = frozenset([FLOAT32])
@@ -14,6 +15,16 @@ NUMBERS = FLOAT | {INT32, INT64}
 STORED_NUMBERS = NUMBERS | {INT8, UINT8, INT16}  # for kernels that only move or compare elements
 STORED = STORED_NUMBERS | BOOLEAN
 STORED_OR_STRING = STORED | {STRING}
+
+XNNPACK_RANK = 6
+"""For some ops XNNPACK accepts a tensor of higher rank than this, and then fails to allocate the model."""
+
+Limits: TypeAlias = Callable[[OpDef], Kernel | None]
+"""What one runtime can run of an op, or None if it has no kernel. An older or smaller one narrows the record's."""
+
+
+def litert_limits(record: OpDef) -> Kernel | None:
+    return record.kernel
 
 
 def versions(when: Mapping[int, Callable[[Op], object]] | None = None, **by_dtype: int) -> Callable[[Op], int]:

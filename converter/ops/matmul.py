@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..errors import ShapeError, Unsupported
+from ..errors import ShapeError
 from ..ir import Array, Builder, Dim, Kernel, Op, Shape, Value, Weights, tf, tfl
 from ..ir.dims import broadcast, product, unify
 from ..ir.types import INT8
 from .common import NO_ACTIVATION, activated, shape_of_rank
+from .complex_numbers import conjugate
 from .kernels import FLOAT, is_hybrid, is_per_channel, versions
 
 
@@ -80,6 +81,5 @@ def _matmul(b: Builder, x: Value, y: Value, *, transpose_a: bool, transpose_b: b
 @tf.lowering("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def _lower_batch_matmul(b: Builder, x: Value, y: Value, *, adj_x: bool, adj_y: bool, op: Op) -> Value:
     dtype = op.result.dtype
-    if "complex" in dtype.name and (adj_x or adj_y):
-        raise Unsupported("the adjoint of a complex matrix is not supported")
+    x, y = conjugate(b, x) if adj_x else x, conjugate(b, y) if adj_y else y
     return b.batch_matmul(b.cast(x, dtype=dtype), b.cast(y, dtype=dtype), adj_x=adj_x, adj_y=adj_y)

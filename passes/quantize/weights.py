@@ -16,22 +16,24 @@ _FLOAT16_MAX = 65504.0
 _FLOAT16_MIN_PEAK = 2.0**-10  # below this, most of a tensor would be subnormal and lose its precision
 
 
-def store_as_float16(module: Module, min_elements: int) -> None:
-    @cache
-    def halved(constant: Constant) -> Constant | None:
-        peak = _peaks(constant.load(), None).item()
-        if not (peak == 0 or _FLOAT16_MIN_PEAK <= peak <= _FLOAT16_MAX):
-            return None
-        return Constant.derived(FLOAT16, constant.shape, lambda array: array.astype(np.float16), constant)
+def as_float16(constant: Constant) -> Constant | None:
+    """The constant rounded to float16, if its magnitude suits that."""
+    peak = _peaks(constant.load(), None).item()
+    if not (peak == 0 or _FLOAT16_MIN_PEAK <= peak <= _FLOAT16_MAX):
+        return None
+    return Constant.derived(FLOAT16, constant.shape, lambda array: array.astype(np.float16), constant)
 
-    for op, index, constant in _float_constants(module, min_elements):
+
+def store_as_float16(module: Module, min_elements: int) -> None:
+    halved = cache(as_float16)
+    for op, index, constant in float_constants(module, min_elements):
         if stored := halved(constant):
             _dequantize_into(op, index, Value.of(stored, op.operands[index].name))
 
 
 def store_as_int8(module: Module, min_elements: int) -> None:
     quantized = cache(_symmetric_int8)
-    for op, index, constant in _float_constants(module, min_elements):
+    for op, index, constant in float_constants(module, min_elements):
         layout = op.definition.weights
         is_weights = layout is not None and index == layout.weights
         is_table = op.definition is tfl.gather and index == 0
@@ -55,7 +57,7 @@ def _has_fast_hybrid_kernel(op: Op) -> bool:
     return op.definition is tfl.fully_connected or (op.definition is tfl.conv_2d and not is_grouped(op))
 
 
-def _float_constants(module: Module, min_elements: int) -> Iterator[tuple[Op, int, Constant]]:
+def float_constants(module: Module, min_elements: int) -> Iterator[tuple[Op, int, Constant]]:
     for op in module.walk():
         if op.definition.kernel is not None:
             for index, operand in enumerate(op.operands):
