@@ -64,7 +64,12 @@ def test_what_does_not_fold(function, x):
 
 def test_large_shared_weights_are_not_duplicated():
     weights = random(3, 30_000)
-    converted = assert_converts(lambda x, y: (tf.matmul(x, weights) * 2, tf.matmul(y, weights) * 3), ROWS, ROWS)
+
+    def function(x, y):
+        shared = tf.constant(weights)
+        return x @ shared * 2, y @ shared * 3
+
+    converted = assert_converts(function, ROWS, ROWS)
     assert len(converted.content) < 1.2 * weights.nbytes
 
 

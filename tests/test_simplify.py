@@ -103,6 +103,8 @@ def test_sizes_of_different_inputs_are_not_confused():
         (lambda x: tf.nn.relu(tf.reduce_mean(x, 0)), {"MEAN": 1, "RELU": 1}),
         (lambda x: tf.where([True] * 4, tf.exp(x), x), {"EXP": 1}),
         (lambda x: tf.where([True, False] * 2, tf.exp(x), x), {"EXP": 1, "SELECT_V2": 1}),
+        (lambda x: tf.reduce_max(x, 1)[:, None], {"REDUCE_MAX": 1}),
+        (lambda x: tf.reduce_max(x, 1)[None], {"REDUCE_MAX": 1, "RESHAPE": 1}),
         (lambda x: tf.pad(tf.pad(x, [[0, 1]] * 3), [[2, 0]] * 3), {"PAD": 1}),
         (lambda x: tf.concat([x, tf.concat([tf.concat([x, -x], 1), x], 1)], 1), {"NEG": 1, "CONCATENATION": 1}),
         (lambda x: tf.concat([tf.concat([x, x], 1)] * 2, 0), {"CONCATENATION": 2}),

@@ -35,6 +35,7 @@ def fold_affine(module: Module) -> None:
     folder = affine.Folder(module)
     rewrite(module, [*folder.into_producers(), *_ALWAYS_USEFUL])
     rewrite(module, folder.into_consumers())  # only now: folding backward leaves fewer ops
+    rewrite(module, [affine.to_depthwise])
 
 
 @register("merge-projections")

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...converter.ir import Array, Module, Op, Replacement, Rewriter, Rule, Value, rule_on, tfl
+from ...converter.ir import Array, Module, Op, Replacement, Rewriter, Rule, Value, const, rule, rule_on, tfl, var
+from ...converter.ir.dims import product
 from ...converter.ops.conv import is_grouped
 from .matching import RESHAPES, is_plain, is_real
 
@@ -186,3 +187,13 @@ def _absorb_input(b: Rewriter, linear: _Linear, affine: _Affine) -> None:
         rows = b.reshape(weights, [linear.channels, -1])
         bias = linear.plus_bias(b, b.reshape(b.batch_matmul(rows, shifts.reshape(-1, 1)), [-1]))
     linear.update(b, weights if affine.scale is None else b.mul(weights, affine.scale), bias)
+
+
+@rule(tfl.add(tfl.mul(var("x"), const("scale")).used_once(), const("shift")))
+def to_depthwise(b: Rewriter, x: Value, scale: Value, shift: Value) -> Replacement:
+    """A batch norm with no weights to fold into is one pass over the image as a 1x1 depthwise convolution."""
+    channels = x.shape[-1] if x.rank == 4 and is_real(x) else None
+    if not all(product(part.shape) == channels != 1 and part.shape[-1] == channels for part in (scale, shift)):
+        return None
+    window = dict.fromkeys(["stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor", "depth_multiplier"], 1)
+    return b.depthwise_conv_2d(x, b.reshape(scale, [1, 1, 1, -1]), b.reshape(shift, [-1]), padding="VALID", **window)

@@ -101,7 +101,7 @@ def _repeats(before: Sequence[object], after: Sequence[object], target: Sequence
     """How often each row and each column is repeated, if tiling `before` to `after` gives an image of that kind."""
     if before[0] != after[0] or after[0] != target[0] or not before[-1] == after[-1] == target[-1]:
         return None
-    pairs, factors = list(zip(before[1:-1], after[1:-1], strict=True)), []
+    pairs, factors = [pair for pair in zip(before[1:-1], after[1:-1], strict=True) if pair != (1, 1)], []
     for size in target[1:3]:
         if not pairs or pairs[0][0] != pairs[0][1]:
             return None
@@ -110,7 +110,7 @@ def _repeats(before: Sequence[object], after: Sequence[object], target: Sequence
         if not (isinstance(original, int) and isinstance(times, int)) or original * times != size or not size:
             return None
         factors.append(times)
-    return factors if all(pair == (1, 1) for pair in pairs) else None
+    return None if pairs else factors
 
 
 @rule_on([tfl.resize_nearest_neighbor])

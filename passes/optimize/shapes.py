@@ -6,6 +6,7 @@ import numpy as np
 
 from ...converter.ir import Op, Replacement, Rewriter, Value, ints, rule, rule_on, tfl, var
 from ...converter.ir.dims import broadcast
+from ...converter.ops.reduce import REDUCTIONS
 from .matching import RESHAPES, reshape_to
 
 _BROADCASTING = [record for record in tfl.records.values() if record.elementwise and len(record.operands) > 1]
@@ -27,6 +28,16 @@ def reshape_to_constant(b: Rewriter, op: Op) -> Replacement:
     if op.definition is tfl.reshape and op.operands[1].constant is not None:
         return None
     return reshape_to(b, op.data, op.result.shape)
+
+
+@rule_on(RESHAPES)
+def reshape_in_reduction(b: Rewriter, op: Op) -> Replacement:
+    """A reduction can keep or drop its axes itself."""
+    reduction = op.data.op
+    if reduction is None or reduction.definition not in REDUCTIONS or len(op.data.uses) != 1:
+        return None
+    other = b.rebuild(reduction, *reduction.operands, keep_dims=not reduction.attrs["keep_dims"])
+    return other if other.shape == op.result.shape else None
 
 
 @rule_on([tfl.shape])
@@ -104,4 +115,12 @@ def broadcast_implicitly(b: Rewriter, op: Op) -> Replacement:
     return None
 
 
-RULES = [merge_reshapes, reshape_to_constant, measure_earlier, merge_pads, merge_concatenations, broadcast_implicitly]
+RULES = [
+    reshape_in_reduction,
+    merge_reshapes,
+    reshape_to_constant,
+    measure_earlier,
+    merge_pads,
+    merge_concatenations,
+    broadcast_implicitly,
+]
