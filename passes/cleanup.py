@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
-from ..converter.ir import UNKNOWN, Attributes, Block, Module, Op, Value, rewrite
-from ..converter.ir.effects import is_dead, is_pure
+from ..converter.ir import UNKNOWN, Attributes, Block, Effect, Module, Op, Value, rewrite
+from ..converter.ir.effects import is_dead, is_pure, ordering_constraints
 from ..converter.ir.inference import infer_block
 from . import control_flow
 from .inline import remove_unused_functions
@@ -58,13 +58,17 @@ def eliminate_common_subexpressions(module: Module) -> None:
 
 
 def _merge_duplicates(block: Block, available: dict[object, Op]) -> None:
-    added = []
-    for op in block.ops():
+    added, ops = [], block.ops()
+    earlier = ordering_constraints(block) if any(op.definition.effect is Effect.READ for op in ops) else {}
+    for op in ops:
         for region in op.regions:
             _merge_duplicates(region, available)
-        if op.regions or not op.results or not is_pure(op):
+        is_read = op.definition.effect is Effect.READ
+        if op.regions or not op.results or not (is_read or is_pure(op)):
             continue
         key = _sizes_key(op) or _computation_key(op)
+        if is_read:  # two reads agree if the same write comes last before both
+            key = (*key, block, *earlier[op])
         first = available.setdefault(key, op)
         if first is op:
             added.append(key)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
-from ..converter.errors import ModelError, UnknownRank, Unsupported
+from ..converter.errors import UnknownRank, Unsupported
 from ..converter.ir import Module, Op, Replacement, Rewriter, rewrite, rule_on, tf
 from ..converter.ir.folding import lower
 from . import control_flow
-from .registry import register
+from .evaluation import evaluate_with_tensorflow
+from .foreign_ops import carry_over
+from .refusal import refusal
+from .registry import Option, register
 
-_NODES_SHOWN = 3
 
-
-@register("legalize")
-def legalize(module: Module) -> None:
+@register(
+    "legalize",
+    allow_flex=Option(False, "keep TensorFlow ops that builtins cannot express, as Flex ops"),
+    allow_custom_ops=Option(False, "keep ops that TensorFlow does not define, as custom ops"),
+)
+def legalize(module: Module, allow_flex: bool = False, allow_custom_ops: bool = False) -> None:
     """Lower TensorFlow ops to TFLite builtins, or report all that cannot be."""
     failures: dict[Op, Unsupported] = {}
 
@@ -30,23 +33,20 @@ def legalize(module: Module) -> None:
             return None
         return results
 
-    rewrite(module, [*control_flow.RULES, lower_to_builtins])
-    left = {op: failures.get(op) for op in module.walk() if op.definition.dialect == "tf"}
+    def apply_rules() -> list[Op]:
+        rewrite(module, rules)
+        return [op for op in module.walk() if op.definition.dialect == "tf"]
+
+    # Each resort waits until the better ones have done all that they can.
+    rules = [*control_flow.RULES, lower_to_builtins]
+    left = apply_rules()
+    if left:
+        rules.append(evaluate_with_tensorflow(left, failures))
+        left = apply_rules()
+    if left and (allow_flex or allow_custom_ops):
+        rules.append(carry_over(left, failures, allow_flex, allow_custom_ops))
+        left = apply_rules()
     if left:
         # An op that we cannot infer leaves ranks unknown below it. Those ops are not at fault.
-        causes = {op: failure for op, failure in left.items() if not isinstance(failure, UnknownRank)} or left
-        raise refusal({op: str(failure or "no TFLite builtins express it") for op, failure in causes.items()})
-
-
-def refusal(reasons: Mapping[Op, str]) -> ModelError:
-    """One error for all these ops, with a line for each kind and reason."""
-    groups: dict[tuple[str, str], list[str]] = {}
-    for op, reason in reasons.items():
-        groups.setdefault((op.name.removeprefix("tf."), reason), []).append(op.location)
-    lines = [f"{len(reasons)} {'op' if len(reasons) == 1 else 'ops'} cannot be converted:"]
-    for (name, reason), nodes in groups.items():
-        shown = ", ".join(map(repr, nodes[:_NODES_SHOWN]))
-        more = f" and {len(nodes) - _NODES_SHOWN} more" if len(nodes) > _NODES_SHOWN else ""
-        lines.append(f"  {name} at {shown}{more}: {reason}")
-    lines.append("Check the input shapes, or cut these nodes away with --input-tensor or --output-tensor.")
-    return ModelError("\n".join(lines))
+        causes = [op for op in left if not isinstance(failures.get(op), UnknownRank)] or left
+        raise refusal({op: failures.get(op) for op in causes})

@@ -7,9 +7,9 @@ from ...converter.ir import YIELD, Module, Op, Replacement, Rewriter, rewrite, r
 from ...converter.ir.inference import infer
 from ...converter.ir.types import COMPLEX128, FLOAT64
 from ...converter.ops.kernels import Limits, litert_limits
+from ..optimize.shapes import merge_reshapes, reshape_to_constant
 from ..refusal import refusal
 from ..registry import register
-from ..optimize.shapes import merge_reshapes, reshape_to_constant
 from .dtypes import fit_dtypes, missing_dtype
 from .empty import empty_rules
 from .ranks import fit_rank, highest_rank

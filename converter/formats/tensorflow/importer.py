@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ... import ops  # noqa: F401  # pyright: ignore[reportUnusedImport]  # importing it defines the records
 from ...errors import ModelError, Unsupported
 from ...ir import Attributes, Block, DType, Effect, Function, Module, Op, OpDef, SymbolRef, TensorType, Value, tf
+from ...ir.dims import UNKNOWN
 from ...ir.types import RESOURCE, STRING
+from ...ops.foreign import foreign_record
 from .attributes import read_attribute, read_dtype
 from .calls import short_name
 from .control_flow import PRIMITIVES, restructure
+from .detection import detection_body
 from .library import Description, Library, constant_of, unreadable
 from .nodes import (
     CONSTANT,
@@ -44,21 +46,23 @@ _MAX_GUESSED_RESULTS = 1024
 class Importer:
     """Adds functions to a module: those asked for, and then each function of the library that they reach."""
 
-    def __init__(self, library: Library, variables: Variables) -> None:
+    def __init__(self, library: Library, variables: Variables, trusts_sizes: bool = False) -> None:
         self.module = Module()
         self.library = library
         self.variables = variables
-        self._records: dict[str, OpDef] = {}
+        self._trusts_sizes = trusts_sizes  # of the shapes that the file notes; their ranks always hold
         self._pending: list[tuple[str, str]] = []
         self._reached: set[str] = set()
 
     def block(self, graph: Graph, region: Region, argument_types: Sequence[TensorType]) -> Block:
         return _BlockImporter(self, graph, region).run(argument_types)
 
-    def record(self, op: str, is_stateful: bool = True) -> OpDef:
-        if op not in self._records:
-            self._records[op] = tf.records.get(op) or tf.opaque(op, Effect.UNKNOWN if is_stateful else Effect.NONE)
-        return self._records[op]
+    def foreign_record(self, node: Node, description: Description) -> OpDef:
+        stored = node.proto.attr
+        count = len(stored["_output_shapes"].list.shape if "_output_shapes" in stored else description.results)
+        hints = [self.library.declared_shape(node, index).dims for index in range(count)]
+        hints = hints if self._trusts_sizes else [dims and (UNKNOWN,) * len(dims) for dims in hints]
+        return foreign_record(description.op, Effect.UNKNOWN if description.is_stateful else Effect.NONE, hints)
 
     def reach(self, attrs: Attributes, caller: str) -> None:
         """Note the functions that an op's attributes name. Hints such as `_gradient_op` are never called."""
@@ -78,9 +82,10 @@ class Importer:
                 attrs = {
                     key: read_attribute(key, proto.attr[key]) for key in sorted(proto.attr) if key != "_input_shapes"
                 }
+                detection = detection_body(proto, types)
             except Unsupported as cause:
                 raise ModelError(f"Function '{name}' cannot be read: {cause}.") from None
-            self.module.add(Function(name, self.block(graph, region, types), attrs=attrs))
+            self.module.add(Function(name, detection or self.block(graph, region, types), attrs=attrs))
 
 
 class _BlockImporter:
@@ -130,7 +135,7 @@ class _BlockImporter:
         dtypes = [result.dtype for result in regions[1].results]
         if dtypes != [each.dtype for each in carried or regions[0].results]:
             raise damaged(f"the values that meet at node '{location}' differ in type")
-        record = self._importer.record("WhileRegion" if node.op == WHILE else "IfRegion")
+        record = tf.records["WhileRegion" if node.op == WHILE else "IfRegion"]
         op = Op(record, operands, map(TensorType, dtypes), {}, short_name(location), regions)
         return self._block.insert(op).results
 
@@ -165,7 +170,7 @@ class _BlockImporter:
         if "HashTable" in node.op and not attrs.get("shared_name"):  # each function has its own op for one table
             attrs["shared_name"] = node.name
         self._importer.reach(attrs, node.name)
-        record = self._importer.record(description.op, description.is_stateful)
+        record = tf.records.get(description.op) or self._importer.foreign_record(node, description)
         op = self._block.insert(Op(record, operands, description.results, attrs, short_name(node.name)))
         if expected is None:
             self._undefined[node.name] = op
@@ -195,7 +200,7 @@ class _BlockImporter:
         return [handle]
 
     def _add(self, op: str, operands: list[Value], results: list[DType], attrs: Attributes, name: str) -> list[Value]:
-        record = self._importer.record(op)
+        record = tf.records[op]
         return self._block.insert(Op(record, operands, map(TensorType, results), attrs, short_name(name))).results
 
     def _read(self, value: Value, name: str) -> Value:

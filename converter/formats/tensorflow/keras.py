@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
-import io
 import json
-import os
 import shutil
-import sys
-import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import ModelError
+from ...runtime.tensorflow import quietly
 
-_ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
 _CODE_CLASSES = ("Lambda", "__lambda__")
 _MAX_CAUSE_LENGTH = 300
 
@@ -32,7 +26,7 @@ class LayerNames(NamedTuple):
 
 def export_keras_file(file: Path, suffix: str, folder: Path, allow_python_code: bool) -> LayerNames:
     """Write the model to `folder` as a SavedModel with one signature."""
-    with _quiet():
+    with quietly():
         try:
             # Keras goes by a file's name. It must load the same description that is searched here.
             copy = Path(shutil.copyfile(file, folder / f"model{suffix}"))
@@ -63,26 +57,6 @@ def _library(name: str, file: Path) -> Any:
         raise ModelError(
             f"{file} is a Keras file, and reading one needs TensorFlow. Install it: pip install 'tflc[tensorflow]'"
         ) from None
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """TensorFlow's C++ half writes to the error descriptor before any setting can stop it."""
-    sys.stderr.flush()
-    terminal, environment = os.dup(2), dict(os.environ)
-    try:
-        with open(os.devnull, "w") as sink:
-            os.dup2(sink.fileno(), 2)
-        os.environ.update(_ENVIRONMENT)
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            yield
-    finally:
-        sys.stderr.flush()
-        os.dup2(terminal, 2)
-        os.close(terminal)
-        for name in _ENVIRONMENT:
-            del os.environ[name]
-        os.environ.update(environment)
 
 
 def _read_config(file: Path, suffix: str) -> tuple[str, object]:

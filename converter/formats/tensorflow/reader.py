@@ -73,7 +73,8 @@ def _read_graph(file: Path, selection: Selection, keys: tuple[list[str], list[st
     variables = Variables(graph, library, meta_graph, prefix)
     bind_assets(graph, meta_graph, file, variables)
 
-    importer = Importer(library, variables)
+    is_as_saved = model.is_saved_model and all(each.shape is None for each in selection.inputs)
+    importer = Importer(library, variables, trusts_sizes=is_as_saved)
     import_entry_points(importer, graph, signatures, selection, notes)
     importer.import_reached_functions()
     initializer = import_initializer(importer, graph, meta_graph, file)

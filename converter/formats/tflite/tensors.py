@@ -49,6 +49,8 @@ class Tensors:
         if sizes is None:
             sizes = tuple(dim if isinstance(dim, int) else 1 for dim in shape or ())
             signature = shape and tuple(dim if isinstance(dim, int) else -1 for dim in shape)
+            if value.op and value.op.name == "tfl.read_variable":  # it resizes only a result that has no dimensions
+                sizes, shape, signature = (), None, None
         if max(sizes, default=0) > _MAX_DIMENSION:
             raise ModelError(f"'{name}' is {value.type}, but no dimension in TFLite can exceed {_MAX_DIMENSION}")
         # LiteRT's Python API will not return a tensor that has a buffer and no bytes.

@@ -1,0 +1,49 @@
+"""Text files that fill tables, read as TensorFlow's kernel reads them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import ModelError
+from ...ir import Array, Attributes, DType
+from ...ir.types import INT32, STRING
+from ..raw import encoded
+
+_WHOLE_LINE, _LINE_NUMBER = -2, -1
+
+
+def read_vocabulary(file: Path, attrs: Attributes, key_dtype: DType, value_dtype: DType) -> tuple[Array, Array]:
+    """The keys and values that an InitializeTableFromTextFileV2 with these attributes takes from `file`.
+
+    The model must give TensorFlow's answers, so spaces and a byte order mark stay part of their keys.
+    """
+    if not file.is_file():
+        raise ModelError(f"The vocabulary {file} is missing. Copy the model again, with its assets folder.")
+    try:
+        lines = file.read_bytes().replace(b"\r", b"").split(b"\n")
+    except OSError as error:
+        raise ModelError(f"{file} cannot be read: {error.strerror}.") from None
+    if not lines[-1]:
+        lines.pop()
+    size, delimiter = attrs["vocab_size"], encoded(attrs["delimiter"])
+    if size > len(lines):
+        raise ModelError(f"The vocabulary {file} has {len(lines)} lines, but the model expects {size}.")
+    lines = lines if size < 0 else lines[:size]
+    if b"" in lines:
+        raise ModelError(f"Line {lines.index(b'') + 1} of {file} is empty, which TensorFlow refuses too. Remove it.")
+
+    def column(index: int, dtype: DType) -> Array:
+        if index == _LINE_NUMBER:
+            return np.arange(len(lines), dtype=dtype.numpy) + attrs["offset"]
+        array = np.empty(len(lines), dtype.numpy)
+        parse = bytes if dtype is STRING else float if dtype.is_float else int
+        for number, line in enumerate(lines):
+            try:
+                array[number] = parse(line if index == _WHOLE_LINE else line.split(delimiter)[index])
+            except (IndexError, ValueError, OverflowError):
+                raise ModelError(f"Line {number + 1} of {file} has no {dtype} in column {max(index, 0) + 1}.") from None
+        return array + attrs["offset"] if dtype is INT32 else array  # the kernel shifts no other parsed type
+
+    return column(attrs["key_index"], key_dtype), column(attrs["value_index"], value_dtype)
