@@ -165,6 +165,22 @@ def drop_unused_slots(b: Rewriter, op: Op) -> Replacement:
     return op.results
 
 
+@rule_on([control.IF_REGION, control.IF])
+def merge_adjacent_branches(b: Rewriter, op: Op) -> Replacement:
+    """A TF1 conditional is read as one branch for each group of results that share no work."""
+    earlier = op.previous
+    if earlier is None or earlier.definition is not op.definition or earlier.operands[0] is not op.operands[0]:
+        return None
+    for source, region in zip(earlier.regions, op.regions, strict=True):
+        inside = dict(zip(earlier.results, source.results, strict=True))
+        for nested in region.walk():
+            nested.set_operands([inside.get(operand, operand) for operand in nested.operands])
+        for nested in region.ops()[:-1]:
+            source.insert(nested, source.terminator)
+    b.revisit(earlier, stale=True)
+    return [add_slot(earlier, slot.outlets[0].type, slot.inlets).outlets[0] for slot in slots(op)]
+
+
 def first_test(loop: Op) -> bool | None:
     """What a loop's condition says of the initial values, if that is known."""
     condition = loop.regions[0]
@@ -214,4 +230,11 @@ def unwrap_optional(b: Rewriter, op: Op) -> Replacement:
     return [add_slot(source, TensorType(values[0].dtype), values).outlets[0] for values in columns]
 
 
-RULES = [take_known_branch, bypass_fixed_slots, drop_unused_slots, skip_idle_loop, unwrap_optional]
+RULES = [
+    take_known_branch,
+    bypass_fixed_slots,
+    drop_unused_slots,
+    merge_adjacent_branches,
+    skip_idle_loop,
+    unwrap_optional,
+]

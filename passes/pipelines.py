@@ -12,7 +12,7 @@ DEFAULT = """
     compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse, optimize-loops, block-loops,
     fold-quantized-weights, simplify, recognize-activations, optimize-layout, fold-transposes, cse,
     fold-affine, fold-padding, fuse-activations, merge-projections,
-    fit-kernels, quantize, store-halves, optimize-op-order, cse, dce
+    fit-kernels, quantize, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort
 """
 
 FLAGS = {

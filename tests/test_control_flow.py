@@ -38,6 +38,16 @@ def test_if(tf1):
     assert check_calls(function, *counts(1, 0), (random(5, 3), i32(1)), unknown=[0], tf1=tf1).ops["IF"] == 1
 
 
+@pytest.mark.parametrize("is_same", [True, False])
+def test_adjacent_branches_on_one_predicate(is_same):
+    def function(x, n):
+        first, second = n > 0, n > 1
+        y = tf.cond(first, lambda: x + 1, lambda: x)
+        return y, tf.cond(first if is_same else second, lambda: y, lambda: tf.sin(y))
+
+    assert check_calls(function, *counts(2, 1, 0)).ops["IF"] == 2 - is_same
+
+
 @both_versions
 def test_branches_of_different_shapes(tf1):
     def function(x, n):
@@ -133,7 +143,7 @@ def test_inference_of_a_deep_nest_is_not_exponential(monkeypatch):
 
 def test_gradient_of_a_branch():
     def function(x, n):
-        y = tf.cond(n > 0, lambda: tf.tanh(x * x) * x, lambda: tf.exp(x + 1) * x)
+        y = tf.cond(n > 0, lambda: tf.sin(x * x) * x, lambda: tf.exp(x + 1) * x)
         return y, tf.gradients(y, x)[0]
 
     check_calls(function, *counts(1, 0))
@@ -280,3 +290,22 @@ def test_value_that_is_carried_twice(is_alike, count, carried):
         return repeat(count or n, lambda i, a, b: [tf.sin(a)] * 2, x, x if is_alike else -x)
 
     assert len(carried_shapes(check_calls(function, *counts(2, 0)))) == carried
+
+
+@pytest.mark.parametrize(
+    ("length", "width", "unknown", "loops"), [(70, 3, [0], 2), (70, 512, [], 2), (70, 3, [], 1), (8, 8192, [], 1)]
+)
+def test_long_stack_is_filled_in_blocks(length, width, unknown, loops):
+    def function(xs, n):
+        def step(i, sums, signs, total):
+            total = tf.sin(total + tf.gather(xs, i))
+            return sums.write(i, total), signs.write(i, total[0] > 2), total
+
+        sums = tf.TensorArray(tf.float32, tf.shape(xs)[0], element_shape=[width])
+        signs = tf.TensorArray(tf.bool, tf.shape(xs)[0], element_shape=[])
+        sums, signs, total = repeat(n, step, sums, signs, xs[0])
+        return sums.stack(), signs.stack(), total
+
+    lengths = [length, 1, 32, 33, 64] if unknown else [length]
+    calls = [(random(rows, width), i32(steps)) for rows in lengths for steps in (rows, rows - 1, 0)]
+    assert check_calls(function, *calls, unknown=unknown).ops["WHILE"] == loops

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from flows import body_ops, check_calls, tf1_control_flow
-from oracle import convert_function, random
+from oracle import convert_function, convert_graph, random, trace
 from tensorflow import raw_ops as raw
 from tensorflow.python.ops import list_ops as lists
 from tflc.converter.errors import ModelError
+from tflc.converter.formats.tensorflow import Selection
 
 F32 = tf.float32
 XS = random(4, 2, 3)
@@ -76,7 +77,9 @@ LIST_PROGRAMS = {
     "scatter with a count": lambda xs: stacked(
         raw.TensorListScatterV2(tensor=xs[:2], indices=[0, 1], element_shape=-1, num_elements=4)
     ),
-    "scatter into": lambda xs: stacked(lists.tensor_list_scatter(-xs[:2], [tf.shape(xs)[1], 7], None, listed(xs))),
+    "scatter into": lambda xs: stacked(
+        raw.TensorListScatterIntoExistingList(input_handle=listed(xs), tensor=-xs[:2], indices=[tf.shape(xs)[0], 1])
+    ),
     "shrink": lambda xs: stacked(raw.TensorListResize(input_handle=listed(xs), size=2)),
     "extend": lambda xs: stacked(raw.TensorListResize(input_handle=listed(xs), size=5)),
     "concat": lambda xs: (*concatenated(listed(xs)), lists.tensor_list_concat(listed(xs), F32)),
@@ -212,7 +215,7 @@ def test_lists_from_two_branches():
 
 def test_gradient_of_a_loop():
     def function(xs):
-        ys = tf.scan(lambda a, x: tf.tanh(a * x), xs, tf.ones_like(xs[0]))
+        ys = tf.scan(lambda a, x: tf.sin(a * x), xs, tf.ones_like(xs[0]))
         return tf.gradients(ys * ys, xs)
 
     check_calls(function, [XS])
@@ -220,7 +223,7 @@ def test_gradient_of_a_loop():
 
 def test_accumulators_for_a_gradient_vanish():
     def function(xs):
-        ys = tf.scan(lambda a, x: tf.tanh(a * x), xs, tf.ones_like(xs[0]))
+        ys = tf.scan(lambda a, x: tf.sin(a * x), xs, tf.ones_like(xs[0]))
         if tf.executing_eagerly() or not tf.inside_function():
             tf.gradients(ys, xs)
         return ys
@@ -229,13 +232,12 @@ def test_accumulators_for_a_gradient_vanish():
     assert (ops["WHILE"], ops["DYNAMIC_UPDATE_SLICE"], ops["CONCATENATION"]) == (1, 1, 0)
 
 
-def array_program(version, xs):
+def array_program(xs):
     def call(verb, **operands):
-        return getattr(raw, f"TensorArray{verb}{version}")(**operands)
+        return getattr(raw, f"TensorArray{verb}V3")(**operands)
 
     def new(size):
-        made = call("", size=size, dtype=F32, clear_after_read=False)
-        return made if version == "V3" else (made, tf.constant(0.0))
+        return call("", size=size, dtype=F32, clear_after_read=False)
 
     handle, flow = new(4)
     flow = call("Scatter", handle=handle, indices=[3, 1], value=xs[:2], flow_in=flow)
@@ -252,10 +254,27 @@ def array_program(version, xs):
         return [tf.identity(result) for result in results]
 
 
-@pytest.mark.parametrize("version", ["V2", "V3"])
+def to_version_2(graph):
+    """TensorFlow no longer builds these ops. Their handle is a string, and their flow starts as a constant."""
+    flows = {f"{node.name}:1" for node in graph.node if node.op == "TensorArrayV3"}
+    for node in graph.node:
+        node.op = node.op.replace("V3", "V2")
+        node.input[:] = ["flow" if name in flows else name for name in node.input]
+        node.attr.pop("identical_element_shapes", None)
+        if "T" in node.attr and node.attr["T"].type == tf.resource:
+            node.attr["T"].type = tf.string.as_datatype_enum
+    flow = graph.node.add(name="flow", op="Const")
+    flow.attr["dtype"].type = F32.as_datatype_enum
+    flow.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(0.0))
+
+
+@pytest.mark.parametrize("version", [2, 3])
 def test_array_ops(version):
     with tf1_control_flow():
-        converted = convert_function(lambda xs: array_program(version, xs), XS)
+        graph, outputs = trace(array_program, [XS])
+    if version == 2:
+        to_version_2(graph)
+    converted = convert_graph(graph, Selection(outputs=outputs))
     expected = [XS[0], np.stack([-XS[1], XS[1]]), np.int32(4), XS, np.int64([1, 3])]
     converted.check({"x0": XS}, {f"y{index}": value for index, value in enumerate(expected)})
 

@@ -6,7 +6,7 @@ from ...converter.ir import Module, rewrite
 from ...converter.ops.control import WHILE
 from .. import control_flow
 from ..registry import register
-from . import counting, hoisting, stacks
+from . import blocking, counting, hoisting, stacks
 
 _COUNTING_RULES = [counting.merge_counters, counting.merge_limits, hoisting.hoist_invariants]
 _RULES = [
@@ -26,3 +26,11 @@ def optimize_loops(module: Module) -> None:
         # The later rules must see each loop's counter in its simplest form.
         rewrite(module, [*control_flow.RULES, *_COUNTING_RULES])
         rewrite(module, [*control_flow.RULES, *_COUNTING_RULES, *_RULES])
+
+
+@register("block-loops")
+def block_loops(module: Module) -> None:
+    """Run each loop that fills a long stack in blocks of steps, so that LiteRT seldom copies the stack."""
+    for op in module.walk():
+        if op.definition is WHILE:
+            blocking.run_in_blocks(op)

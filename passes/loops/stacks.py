@@ -1,7 +1,4 @@
-"""The tensors in which a loop collects one row for each iteration.
-
-LiteRT's WHILE copies all that it carries on every iteration, so such a stack costs time in the square of its length.
-"""
+"""The tensors in which a loop collects one row for each iteration."""
 
 from __future__ import annotations
 

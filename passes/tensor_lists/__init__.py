@@ -10,10 +10,10 @@ from ...converter.ops.control import HOLDERS, Checkpoint
 from ...converter.ops.lists import ARRAY_VERBS, LIST_OPS
 from .. import control_flow
 from ..control_flow import Slot, add_slot, are_equal, drop_slots, feeders, slots
-from ..legalize import refusal
+from ..refusal import refusal
 from ..registry import register
 from .allocation import Witnesses, delay_creation
-from .arrays import arrays_to_lists
+from .arrays import arrays_to_lists, stack_whole_list
 from .dense import DenseList, ListBuilder
 from .families import Family, find_families, is_creator, is_list_op, learn_shapes, list_of, operand
 
@@ -30,7 +30,8 @@ def lower_tensor_lists(module: Module) -> None:
         return
     for body in bodies:
         arrays_to_lists(body)
-    rewrite(module, control_flow.RULES)  # a list that nothing reads may have no dense form, and needs none
+    # This also removes the lists that nothing reads, which may have no dense form.
+    rewrite(module, [*control_flow.RULES, stack_whole_list])
     for body in bodies:
         _lower_lists(body)
 

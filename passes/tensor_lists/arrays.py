@@ -9,10 +9,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...converter.errors import ModelError
-from ...converter.ir import Attributes, Block, Builder, Effect, Op, ShapeAttr, TensorType, Value, tf
+from ...converter.ir import (
+    Attributes,
+    Block,
+    Builder,
+    Effect,
+    Op,
+    Replacement,
+    Rewriter,
+    ShapeAttr,
+    TensorType,
+    Value,
+    rule_on,
+    tf,
+)
 from ...converter.ir.types import INT32, VARIANT
+from ...converter.ops.common import build_tf
 from ...converter.ops.lists import ARRAY_VERBS
 from ..control_flow import Slot, feeders
+from .families import counts_from_zero
 
 
 def arrays_to_lists(body: Block) -> None:
@@ -112,3 +127,17 @@ def _add(
 
 def _as_operand(b: Builder, shape: ShapeAttr) -> Value:
     return b.constant(-1 if shape.dims is None else [dim if isinstance(dim, int) else -1 for dim in shape.dims], INT32)
+
+
+@rule_on([tf.TensorListGather])
+def stack_whole_list(b: Rewriter, op: Op) -> Replacement:
+    """An array is stacked by gathering each index below its size."""
+    held, indices, element_shape = op.operands
+    limit = (
+        indices.op.operands[1].op
+        if indices.op and counts_from_zero(indices) and indices.op.definition is tf.Range
+        else None
+    )
+    if limit is None or limit.definition is not tf.TensorListLength or limit.operands[0] is not held:
+        return None
+    return build_tf(b, "TensorListStack", [held, element_shape], op.result.dtype, num_elements=-1, **op.attrs)

@@ -56,15 +56,6 @@ def counts_from_zero(indices: Value) -> bool:
     )
 
 
-def _takes_all(gather: Op) -> bool:
-    """This is how a TensorArray is stacked."""
-    held, indices, _ = gather.operands
-    limit = indices.op.operands[1].op if indices.op and indices.op.definition is tf.Range else None
-    return bool(limit and limit.definition is tf.TensorListLength and limit.operands[0] is held) and counts_from_zero(
-        indices
-    )
-
-
 def equal_length(lengths: Value) -> int | None:
     """The one length that a split gives all its parts."""
     distinct = set(lengths.ints() or ())
@@ -176,8 +167,6 @@ class Family:
             case "TensorListPopBack":
                 shapes = [None, element]
             case "TensorListStack":
-                shapes = [(length, *element)]
-            case "TensorListGather" if _takes_all(op):
                 shapes = [(length, *element)]
             case "TensorListGather":
                 indices = op.operands[1]
