@@ -28,8 +28,13 @@ class Outlined(NamedTuple):
 
 
 def subgraph_of(block: Block) -> Subgraph:
-    """A function's body, with a tensor of its own for each output, so that each can bear a name."""
-    return _subgraph(block, block.arguments, block.results)
+    """A function's body, with a tensor of its own for each output, so that each can bear a name.
+
+    A loop or branch keeps the buffer of a result that has become empty, and LiteRT's Python API will not return such
+    a tensor. It does return a copy.
+    """
+    resized = [value for value in block.results if value.op and value.op.regions and value.type.static_shape is None]
+    return _subgraph(block, block.arguments, block.results, copied=resized)
 
 
 def outline(op: Op) -> Outlined:
@@ -79,13 +84,15 @@ def _marker(size: int) -> Value:
     return Value.of(Constant.of([False] * size, BOOL), "shapes_vary")
 
 
-def _subgraph(block: Block, inputs: list[Value], results: Sequence[Value], is_loop_body: bool = False) -> Subgraph:
+def _subgraph(
+    block: Block, inputs: list[Value], results: Sequence[Value], is_loop_body: bool = False, copied: Sequence[Value] = ()
+) -> Subgraph:
     """Copy each result that is an input or an earlier result.
 
     WHILE moves the body's outputs to its inputs one by one, so an input that is returned in another position would
     be read after it was overwritten; one that stays in its position is safe. IF fills only one of two equal outputs.
     """
-    ops, outputs, taken = block.ops()[:-1], list(results), set(inputs)
+    ops, outputs, taken = block.ops()[:-1], list(results), {*inputs, *copied}
     for index, value in enumerate(results):
         if value.constant is not None:
             outputs[index] = value.stand_in()
