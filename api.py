@@ -13,6 +13,7 @@ from typing import NamedTuple
 from .converter.errors import InternalError, OutputError, TflcError, UsageError
 from .converter.formats.tensorflow import Selection, read_model
 from .converter.ir import YIELD, Module, TensorType
+from .converter.ir.liveness import peak_bytes
 from .converter.output import replacing
 from .passes.advice import with_advice
 from .passes.kernel_limits import check_kernels
@@ -56,6 +57,7 @@ class Interface(NamedTuple):
     key: str
     inputs: dict[str, TensorType]
     outputs: dict[str, TensorType]
+    peak_bytes: int  # of live activations, with each unknown size at 1
 
 
 class Result(NamedTuple):
@@ -137,6 +139,7 @@ def _interfaces(module: Module) -> list[Interface]:
             signature.key,
             {name: value.type for name, value in zip(signature.inputs, function.body.arguments, strict=True)},
             {name: value.type for name, value in zip(signature.outputs, function.body.results, strict=True)},
+            peak_bytes(function.body),
         )
         for function in module.functions.values()
         if (signature := function.signature)

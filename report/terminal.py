@@ -36,13 +36,15 @@ def spell_size(size: float) -> str:
     return f"{size:.2f} GB"
 
 
-def show_interface(key: str, inputs: Mapping[str, object], outputs: Mapping[str, object]) -> None:
+def show_interface(key: str, inputs: Mapping[str, object], outputs: Mapping[str, object], peak_bytes: int) -> None:
     say(printable(key), "signature")
     rows = [("input", printable(name), type) for name, type in inputs.items()]
     rows += [("output", printable(name), type) for name, type in outputs.items()]
     width = max((len(name) for _, name, _ in rows), default=0)
     for role, name, type in rows:
         say(f"  {role:<6}  {name:<{width}}  {type}")
+    is_resizable = any("?" in str(type) for type in inputs.values())
+    say(f"  memory  {spell_size(peak_bytes)} of activations at the peak{', with each ? at 1' if is_resizable else ''}")
 
 
 def show_ops(counts: Sequence[tuple[str, int]]) -> None:
