@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 
 from ..errors import Unsupported
-from ..ir import Array, Builder, Kernel, Value, tf
+from ..ir import Array, Builder, Kernel, OpDef, Value, tf
+from ..ir.records import Hook
 from ..ir.types import COMPLEX64
-from .common import NO_ACTIVATION, activated, alias, elementwise, same_shape
+from .common import NO_ACTIVATION, activated, alias, broadcast_shape, elementwise, same_shape
 from .kernels import (
     FLOAT,
     FLOAT_INT32,
@@ -20,6 +22,7 @@ from .kernels import (
     broadcasts_above_rank_4,
     versions,
 )
+from .numerics import log1p
 from .sizes import insert_axes
 
 
@@ -68,7 +71,7 @@ MINIMUM = elementwise(
     "minimum", "x, y", np.minimum, Kernel("MINIMUM", STORED_NUMBERS, None, 8, _EXTREMUM_VERSIONS), commutative=True
 )
 SQUARED_DIFFERENCE = elementwise(
-    "squared_difference", "x, y", lambda x, y: np.square(x - y),
+    "squared_difference", "x, y", lambda x, y: (x - y) * np.conj(x - y),
     Kernel("SQUARED_DIFFERENCE", FLOAT_INT32, None, 8, INT8_IS_VERSION_2),
     commutative=True,
 )  # fmt: skip
@@ -91,24 +94,90 @@ alias(ADD, "Add", "AddV2")
 alias(SUB, "Sub")
 alias(MUL, "Mul")
 alias(DIV, "Div", "RealDiv")
-alias(FLOOR_DIV, "FloorDiv")
 alias(FLOOR_MOD, "FloorMod")
 alias(POW, "Pow")
-alias(MAXIMUM, "Maximum")
-alias(MINIMUM, "Minimum")
 alias(SQUARED_DIFFERENCE, "SquaredDifference")
 alias(ABS, "Abs")
 alias(NEG, "Neg")
 alias(SIGN, "Sign")
 alias(SQUARE, "Square")
 alias(SQRT, "Sqrt")
-alias(RSQRT, "Rsqrt")
 alias(EXP, "Exp")
 alias(LOG, "Log")
 alias(SIN, "Sin")
 alias(COS, "Cos")
 alias(FLOOR, "Floor")
 alias(CEIL, "Ceil")
+
+
+def _guarded(target: OpDef, name: str) -> Callable[[Hook], Hook]:
+    """Define a tf op that means what `target` does, but whose lowering steps around a fault of that kernel."""
+    fold = target.fold and target.fold.function
+    facts = {"symbolic": target.symbolic, "commutative": target.commutative}
+    return tf.lowering(name, shape=broadcast_shape, fold=fold, elementwise=True, **facts)
+
+
+def _constant_first(x: Value, y: Value) -> tuple[Value, Value]:
+    """MAXIMUM and MINIMUM pass on a NaN only from their second operand."""
+    return (y, x) if y.constant is not None and y.dtype.is_float else (x, y)
+
+
+@_guarded(MAXIMUM, "Maximum")
+def _maximum(b: Builder, x: Value, y: Value) -> Value:
+    return b.maximum(*_constant_first(x, y))
+
+
+@_guarded(MINIMUM, "Minimum")
+def _minimum(b: Builder, x: Value, y: Value) -> Value:
+    return b.minimum(*_constant_first(x, y))
+
+
+@_guarded(FLOOR_DIV, "FloorDiv")
+def _lower_floor_divide(b: Builder, x: Value, y: Value) -> Value:
+    """The kernel fails on a divisor of 0, even a float."""
+    return b.floor_div(x, y) if x.dtype.is_integer or _is_positive_constant(y) else b.floor(b.div(x, y))
+
+
+def _is_positive_constant(x: Value) -> bool:
+    return x.constant is not None and x.constant.is_small and x.dtype.is_float and bool((x.constant.load() > 0).all())
+
+
+@_guarded(RSQRT, "Rsqrt")
+def _rsqrt(b: Builder, x: Value) -> Value:
+    """XNNPACK's RSQRT of 0 is NaN, so it serves only behind an epsilon, where normalizations have it."""
+    source = x.op
+    if source is not None and source.definition in (ADD, MAXIMUM) and any(map(_is_positive_constant, source.operands)):
+        return b.rsqrt(x)
+    return b.pow(x, -0.5)
+
+
+@tf.lowering("TruncateDiv")
+def _truncate_divide(b: Builder, x: Value, y: Value) -> Value:
+    quotient = b.div(x, y)
+    return quotient if x.dtype.is_integer else b.select_v2(b.less(quotient, 0), b.ceil(quotient), b.floor(quotient))
+
+
+@tf.lowering("Mod", "TruncateMod")
+def _truncate_mod(b: Builder, x: Value, y: Value) -> Value:
+    """The remainder with the sign of the dividend."""
+    if x.dtype.is_float:
+        return b.mul(b.floor_mod(b.abs(x), b.abs(y)), b.sign(x))
+    floored = b.floor_mod(x, y)
+    has_wrong_sign = b.logical_and(b.not_equal(floored, 0), b.not_equal(b.less(x, 0), b.less(y, 0)))
+    return b.select_v2(has_wrong_sign, b.sub(floored, y), floored)
+
+
+def _zero_where_zero(name: str, operand: int, formula: Callable[[Builder, Value, Value], Value]) -> None:
+    @tf.lowering(name, shape=broadcast_shape, elementwise=True)
+    def _(b: Builder, *operands: Value) -> Value:
+        return b.select_v2(b.equal(operands[operand], 0), 0, formula(b, *operands))
+
+
+_zero_where_zero("DivNoNan", 1, lambda b, x, y: b.div(x, y))
+_zero_where_zero("MulNoNan", 1, lambda b, x, y: b.mul(x, y))
+_zero_where_zero("Xdivy", 0, lambda b, x, y: b.div(x, y))
+_zero_where_zero("Xlogy", 0, lambda b, x, y: b.mul(x, b.log(y)))
+_zero_where_zero("Xlog1py", 0, lambda b, x, y: b.mul(x, log1p(b, y)))
 
 
 @tf.lowering("Round", "Rint")
@@ -128,7 +197,7 @@ def _add_n(b: Builder, *terms: Value) -> Value:
 
 @tf.lowering("ClipByValue")
 def _clip_by_value(b: Builder, x: Value, low: Value, high: Value) -> Value:
-    return b.maximum(b.minimum(x, high), low)
+    return _maximum(b, _minimum(b, x, high), low)
 
 
 def along_channels(b: Builder, per_channel: Value, rank: int, data_format: str) -> Value:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
-from ..errors import Unsupported
-from ..ir import Builder, Kernel, OpDef, Value, tf
+from ..errors import ShapeError, Unsupported
+from ..ir import Array, Builder, Kernel, OpDef, Value, tf, tfl
 from ..ir.records import Hook
-from ..ir.types import STRING
-from .common import alias, elementwise
+from ..ir.types import FLOAT32, INT32, STRING
+from .common import alias, elementwise, same_shape
 from .kernels import BOOLEAN, INT8_IS_VERSION_2, NUMBERS, STORED, versions
 from .sizes import insert_axes
 
@@ -26,7 +29,12 @@ def _equality(name: str, tf_name: str, fold: Hook) -> OpDef:
         is_settled = x.shape == y.shape or not x.shape or not y.shape
         if not (incompatible_shape_error or is_settled or None not in (x.type.static_shape, y.type.static_shape)):
             raise Unsupported("whether its operands broadcast, and so its result's rank, is known only at run time")
-        return b.create(record, x, y)[0]
+        try:
+            return b.create(record, x, y)[0]
+        except ShapeError:
+            if incompatible_shape_error:
+                raise
+            return b.constant(name == "not_equal")
 
     return record
 
@@ -45,6 +53,16 @@ LOGICAL_OR = elementwise("logical_or", "x, y", np.logical_or, Kernel("LOGICAL_OR
 LOGICAL_NOT = elementwise("logical_not", "x", np.logical_not, Kernel("LOGICAL_NOT", BOOLEAN))
 SELECT_V2 = elementwise("select_v2", "condition: bool, x, y", np.where, Kernel("SELECT_V2", STORED, None, 8))
 
+
+def _bucketize(x: Array, *, boundaries: Sequence[float]) -> Array:
+    return np.searchsorted(np.array(boundaries, np.float32), x, "right")
+
+
+BUCKETIZE = elementwise(
+    "bucketize", "x -> int32", _bucketize, Kernel("BUCKETIZE", NUMBERS, "BucketizeOptions"),
+    spelling={"boundaries": "[{}]"},
+)  # fmt: skip
+
 alias(LESS, "Less")
 alias(LESS_EQUAL, "LessEqual")
 alias(GREATER, "Greater")
@@ -61,3 +79,37 @@ def _select(b: Builder, condition: Value, x: Value, y: Value) -> Value:
     if condition.rank == 1:
         condition = insert_axes(b, condition, range(1, x.rank))
     return b.select_v2(condition, x, y)
+
+
+@tf.lowering("Bucketize")
+def _lower_bucketize(b: Builder, x: Value, *, boundaries: Sequence[float]) -> Value:
+    return b.bucketize(x, boundaries=boundaries) if boundaries else b.fill(b.shape(x, dtype=INT32), 0)
+
+
+@tf.lowering("ApproximateEqual")
+def _approximate_equal(b: Builder, x: Value, y: Value, *, tolerance: float) -> Value:
+    return b.less(b.abs(b.sub(x, y)), tolerance)
+
+
+@tf.lowering("IsNan", shape=same_shape, elementwise=True)
+def _is_nan(b: Builder, x: Value) -> Value:
+    return b.not_equal(x, x)
+
+
+def _infinity_of(x: Value) -> float:
+    """Without XNNPACK, a kernel that can fuse an activation gives the largest float32 in the place of infinity."""
+    source, keep_extremes = x.op, (tfl.neg, tfl.abs, tfl.floor, tfl.ceil, tfl.round)
+    while source is not None and (source.definition.moves_data or source.definition in keep_extremes):
+        source = source.data.op
+    saturates = source is not None and "fused_activation_function" in source.attrs and x.dtype is FLOAT32
+    return float(np.finfo(np.float32).max) if saturates else math.inf
+
+
+@tf.lowering("IsInf", shape=same_shape, elementwise=True)
+def _is_inf(b: Builder, x: Value) -> Value:
+    return b.greater_equal(b.abs(x), _infinity_of(x))
+
+
+@tf.lowering("IsFinite", shape=same_shape, elementwise=True)
+def _is_finite(b: Builder, x: Value) -> Value:
+    return b.less(b.abs(x), _infinity_of(x))

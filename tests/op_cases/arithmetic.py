@@ -5,6 +5,8 @@ from . import case, floats, integers, positive, raw
 
 BINARY = ["Add", "AddV2", "Sub", "Mul", "Maximum", "Minimum", "SquaredDifference"]
 DIVISIONS = ["Div", "FloorDiv", "FloorMod"]
+TRUNCATIONS = ["TruncateDiv", "TruncateMod", "Mod"]
+ZEROS = np.float32([0, -0.0, 3, -2])
 NONZERO = np.int32([3, -3, 7, -1])
 
 CASES = [
@@ -22,4 +24,15 @@ CASES = [
     raw("BiasAdd", floats(2, 3, 4), floats(4)),
     raw("BiasAdd", floats(2, 3, 4, 5), floats(3), data_format="NCHW"),
     raw("BiasAddV1", floats(2, 4), floats(4)),
+    *[raw(op, integers(3, 4), NONZERO) for op in TRUNCATIONS],
+    *[raw(op, floats(3, 4, low=-9, high=9), NONZERO.astype(np.float32)) for op in TRUNCATIONS],
+    raw("Mod", integers(3, 4, dtype=np.int64), NONZERO.astype(np.int64)),
+    raw("FloorDiv", np.float32([1, 5]), np.float32([[0.1], [2]])),
+    case("FloorDiv", lambda x: tf.math.is_finite(x[0] // x), np.float32([1, 0, -2])),
+    raw("Pow", np.float32([[-2], [-0.5], [0], [1]]), np.float32([0, 2, 3, 0.5])),
+    *[raw(op, ZEROS, np.float32([[2], [0.5]])) for op in ["Xdivy", "Xlogy", "Xlog1py"]],
+    *[raw(op, np.float32(0), np.float32([0, -1, np.inf, np.nan])) for op in ["Xdivy", "Xlogy", "Xlog1py"]],
+    *[raw(op, np.float32([[2], [0], [np.nan]]), ZEROS) for op in ["DivNoNan", "MulNoNan"]],
+    case("Rsqrt", lambda x: tf.math.rsqrt(x * x + 1e-6), ZEROS),
+    case("Maximum", lambda x: (tf.maximum(x, 2.0), tf.minimum(x, 2.0)), np.float32([1, np.nan, 3])),
 ]

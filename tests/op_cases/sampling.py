@@ -1,0 +1,2 @@
+CASES = []
+TESTED_ELSEWHERE = ["RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal", "Multinomial"]
