@@ -53,7 +53,8 @@ class Builder:
         values, data = self._coerce(operands, specs)
         op = Op(definition, values, (), {**definition.attrs, **attrs}, self.location)
         try:
-            # The shapes tell how many results there are. A shape function cannot look at them, then.
+            # The shapes tell how many results there are. A shape function can see only a dtype that was given, then.
+            op.results = [] if dtype is None else [Value(TensorType(dtype), op)]
             shapes = definition.shape(op, *values)
             count = len(shapes) if isinstance(shapes, list) else 1
             op.results = [Value(_result_type(definition, index, data, dtype), op) for index in range(count)]

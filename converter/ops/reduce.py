@@ -25,7 +25,8 @@ def _reduced_shape(x: Value, axes: Value, *, keep_dims: bool) -> Shape:
 
 
 def _mean(x: Array, axis: tuple[int, ...], keepdims: bool) -> Array:
-    return np.mean(x, axis, np.float64, keepdims=keepdims)  # the cast to an integer truncates, as TensorFlow does
+    wide = np.complex128 if x.dtype.kind == "c" else np.float64
+    return np.mean(x, axis, wide, keepdims=keepdims)  # the cast to an integer truncates, as TensorFlow does
 
 
 def _reduction(name: str, tf_name: str, compute: Callable[..., Array], kernel: Kernel, **facts: Any) -> OpDef:
