@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..errors import ShapeError
 from ..ir import Builder, Dim, Kernel, OpDef, Shape, Value, tf, tfl
-from ..ir.types import INT32
+from ..ir.types import INT16, INT32
 from .common import known_dims, known_ints, shape_of_rank
 from .kernels import INT8_IS_VERSION_2, STORED_NUMBERS, versions
 from .slicing import subscript
@@ -33,7 +33,7 @@ def _space_to_depth_shape(x: Value, *, block_size: int) -> Shape:
 
 
 def _define_shuffle(name: str, tf_name: str, shape: object) -> OpDef:
-    kernel = Kernel(name.upper(), STORED_NUMBERS, f"{tf_name}Options", version=INT8_IS_VERSION_2)
+    kernel = Kernel(name.upper(), STORED_NUMBERS - {INT16}, f"{tf_name}Options", version=INT8_IS_VERSION_2)
     record = tfl.define(name, "x", shape=shape, moves_data=True, kernel=kernel)
 
     @tf.lowering(tf_name)

@@ -11,8 +11,9 @@ import numpy as np
 from ..errors import ShapeError
 from ..ir import UNKNOWN, Array, Builder, Dim, Kernel, Shape, Value, tf, tfl
 from ..ir.dims import unify
+from ..ir.types import INT64
 from .common import NO_ACTIVATION, known_dims, known_int, positive_axis, shape_of_rank, with_dim
-from .kernels import STORED, STORED_NUMBERS, USUAL_VERSIONS, versions
+from .kernels import STORED, STORED_NUMBERS, USUAL_VERSIONS, XNNPACK_RANK, versions
 
 
 def _common_shape(shapes: Sequence[Shape]) -> Shape:
@@ -74,7 +75,7 @@ CONCATENATION = tfl.define(
     symbolic=True,
     forwards=lambda op: len(op.operands) == 1,
     kernel=Kernel(
-        "CONCATENATION", STORED, "ConcatenationOptions", version=USUAL_VERSIONS, fields=lambda _: NO_ACTIVATION
+        "CONCATENATION", STORED, "ConcatenationOptions", XNNPACK_RANK, USUAL_VERSIONS, fields=lambda _: NO_ACTIVATION
     ),
 )
 PACK = tfl.define(
@@ -95,7 +96,7 @@ UNPACK = tfl.define(
     fold=lambda x, *, axis: [np.moveaxis(x, axis, 0)[index, ...] for index in range(x.shape[axis])],
     symbolic=True,
     moves_data=True,
-    kernel=Kernel("UNPACK", STORED, "UnpackOptions", version=versions(int8=2, uint8=2, bool=3, int16=4)),
+    kernel=Kernel("UNPACK", STORED - {INT64}, "UnpackOptions", version=versions(int8=2, uint8=2, bool=3, int16=4)),
 )
 SPLIT = tfl.define(
     "split",
@@ -104,7 +105,7 @@ SPLIT = tfl.define(
     fold=lambda axis, x, *, num_splits: np.split(x, num_splits, axis.item()),
     symbolic=True,
     moves_data=True,
-    kernel=Kernel("SPLIT", STORED_NUMBERS, "SplitOptions", version=versions(int8=2, int32=3, int16=4)),
+    kernel=Kernel("SPLIT", STORED_NUMBERS, "SplitOptions", XNNPACK_RANK, versions(int8=2, int32=3, int16=4)),
 )
 SPLIT_V = tfl.define(
     "split_v",

@@ -10,7 +10,7 @@ from ..ir.dims import broadcast, product, unify
 from ..ir.types import INT8
 from .common import NO_ACTIVATION, activated, shape_of_rank
 from .complex_numbers import conjugate
-from .kernels import FLOAT, is_hybrid, is_per_channel, versions
+from .kernels import FLOAT, XNNPACK_RANK, is_hybrid, is_per_channel, versions
 
 
 def _matrix_dims(x: Value, is_transposed: bool) -> tuple[Dim, Dim]:
@@ -66,7 +66,7 @@ FULLY_CONNECTED = tfl.define(
     shape=_fully_connected_shape,
     fold=_fully_connected,
     weights=Weights(channel_axis=0),
-    kernel=Kernel("FULLY_CONNECTED", FLOAT, "FullyConnectedOptions", version=_fully_connected_version),
+    kernel=Kernel("FULLY_CONNECTED", FLOAT, "FullyConnectedOptions", XNNPACK_RANK, _fully_connected_version),
 )
 
 

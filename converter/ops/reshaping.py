@@ -9,12 +9,12 @@ import numpy as np
 from ..errors import ShapeError, Unsupported
 from ..ir import UNKNOWN, Array, Builder, Dim, DType, Kernel, Op, Shape, ShapeAttr, Value, tf, tfl
 from ..ir.dims import product, spell, unify
-from ..ir.types import COMPLEX64, DTYPES, INT32
+from ..ir.types import COMPLEX64, DTYPES, FLOAT16, FLOAT64, INT32, UINT16, UINT32, UINT64
 from .common import alias, keeps_type, known_dims, known_int, positive_axis, shape_of_rank
 from .kernels import STORED, STORED_OR_STRING, rank_above, versions
 from .sizes import reshape, size_of, size_product, sizes_of
 
-_COPYABLE = STORED_OR_STRING | {COMPLEX64}
+_COPYABLE = STORED_OR_STRING | {UINT16, UINT32, UINT64, FLOAT16, FLOAT64, COMPLEX64}
 
 SHAPE = tfl.define(
     "shape",
