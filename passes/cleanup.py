@@ -82,7 +82,7 @@ def _merge_duplicates(block: Block, available: dict[object, Op]) -> None:
         del available[key]
 
 
-def _sizes_key(op: Op) -> object:
+def _sizes_key(op: Op) -> tuple[object, ...] | None:
     """Shape arithmetic that inference can follow is known by its value, whichever tensor it was read from."""
     contents = op.result.contents
     if contents is None or contents.dtype != object or len(op.results) > 1:
@@ -91,7 +91,7 @@ def _sizes_key(op: Op) -> object:
     return None if any(size is UNKNOWN for size in sizes) else (op.result.type, sizes)
 
 
-def _computation_key(op: Op) -> object:
+def _computation_key(op: Op) -> tuple[object, ...]:
     dtype, _, quantization = op.result.type
     return op.definition, dtype, quantization, frozenset(op.attrs.items()), *map(_operand_key, op.operands)
 

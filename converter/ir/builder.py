@@ -25,7 +25,7 @@ class Builder:
 
     def __init__(self, block: Block, before: Op | None = None, location: str = "") -> None:
         self.block = block
-        self.before = before
+        self.before: Op | None = before
         self.location = location
         self.created: list[Op] = []
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ...converter.ir import ANY, Op, Replacement, Rewriter, Value, const, ints, rule, rule_on, scalar, tfl, var
@@ -47,7 +49,7 @@ def _combines_without_growth(first: Value, second: Value) -> bool:
     if not (first.constant and second.constant and is_real(first) and first.constant.is_small):
         return False
     combined = np.broadcast_shapes(first.constant.shape, second.constant.shape)
-    return second.constant.is_small and np.prod(combined) <= max(first.constant.size, second.constant.size)
+    return second.constant.is_small and math.prod(combined) <= max(first.constant.size, second.constant.size)
 
 
 def _magnitudes(value: Value) -> np.ndarray:

@@ -76,18 +76,12 @@ def make_heads_before_splitting(b: Rewriter, op: Op) -> Replacement:
     if found is None:
         return None
     split, axis, users = found
-    leading, (heads, *rest) = op.result.shape[:axis], op.result.shape[axis:] or (None,)
-    if (
-        axis != op.data.rank - 1
-        or leading != op.data.shape[:axis]
-        or not all(isinstance(n, int) for n in (heads, *rest))
-    ):
+    leading, tail = op.result.shape[:axis], [dim for dim in op.result.shape[axis:] if isinstance(dim, int)]
+    if leading != op.data.shape[:-1] or axis != op.data.rank - 1 or not 0 < len(tail) == op.result.rank - axis:
         return None
-    b.before = split
-    tail = [heads * len(users), *rest]  # pyright: ignore[reportOptionalOperand]
-    whole = reshape_to(b, split.data, (*leading, *tail)) or reshape(
-        b, split.data, [*sizes_of(b, split.data)[:axis], *tail]
-    )  # pyright: ignore[reportArgumentType]
+    b.before, x = split, split.data
+    tail[0] *= len(users)
+    whole = reshape_to(b, x, (*leading, *tail)) or reshape(b, x, [*sizes_of(b, x)[:axis], *tail])
     return _split_after(b, op, whole, axis, users)
 
 
