@@ -12,7 +12,7 @@ from .conv import convolve_nd, group_count, window_counts, zero_bias
 from .kernels import FLOAT, versions
 from .slicing import subscript
 from .terms import Term, elements, size_vector
-from .windows import Sliding, channels_last, crop_image, pad_image, spread_image, with_channels_last
+from .windows import Sliding, channels_last, crop_image, frame_image, spread_image, with_channels_last
 
 
 def _transposed_shape(shape: Value, x: Value, filter: Shape, attrs: Attributes) -> Shape:
@@ -80,15 +80,9 @@ def _by_convolution(b: Builder, x: Value, filter: Value, image: Sequence[Term], 
     filter = Term(b, grouped).reshape(*window, inputs // groups, depth * groups).value
 
     spread = spread_image(b, x, sliding.strides)
-    margins, starts, lengths = [], [], []
     axes = zip(image, Term(b, spread).sizes[1:-1], sliding.spans(window), sliding.amounts(image, window), strict=True)
-    for size, present, span, (skipped, _) in axes:
-        lead = span - 1 - skipped
-        margins.append((lead.at_least(0), (size + skipped - present).at_least(0)))
-        starts.append((-lead).at_least(0))
-        lengths.append(size + span - 1)
-    framed = crop_image(b, pad_image(b, spread, margins), starts, lengths)
-    return convolve_nd(b, framed, filter, Sliding([1] * len(window), sliding.dilations))
+    margins = [(span - 1 - skipped, size + skipped - present) for size, present, span, (skipped, _) in axes]
+    return convolve_nd(b, frame_image(b, spread, margins), filter, Sliding([1] * len(window), sliding.dilations))
 
 
 def image_sizes(b: Builder, shape: Value, data_format: str) -> list[Term]:

@@ -37,7 +37,7 @@ def _global_batch_norm(
 @tf.lowering("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 def batch_norm(
     b: Builder, x: Value, scale: Value, offset: Value, mean: Value, variance: Value,
-    *, epsilon: float, data_format: str, is_training: bool, exponential_avg_factor: float,
+    *, epsilon: float, data_format: str, is_training: bool = False, exponential_avg_factor: float = 1.0,
 ) -> list[Value]:  # fmt: skip
     """Gives the normalized tensor, the mean and the variance. The other results serve only gradients."""
 

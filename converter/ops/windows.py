@@ -131,6 +131,13 @@ def crop_image(b: Builder, x: Value, starts: Sequence[Term | int], sizes: Sequen
     return b.slice(x, size_vector(b, [0, *starts, 0]), size_vector(b, [-1, *sizes, -1]))
 
 
+def frame_image(b: Builder, x: Value, margins: Sequence[tuple[Term, Term]]) -> Value:
+    """Pad the spatial axes with zeros, and crop them where a margin is negative."""
+    sizes = [size + before + after for size, (before, after) in zip(Term(b, x).sizes[1:-1], margins, strict=True)]
+    padded = pad_image(b, x, [(before.at_least(0), after.at_least(0)) for before, after in margins])
+    return crop_image(b, padded, [(-before).at_least(0) for before, _ in margins], sizes)
+
+
 def spread_image(b: Builder, x: Value, factors: Sequence[int]) -> Value:
     """Follow each element by `factor - 1` zeros, along each spatial axis."""
     for axis, factor in enumerate(factors, 1):
