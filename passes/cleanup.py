@@ -17,7 +17,8 @@ def strip_attributes(module: Module, keep: str) -> None:
     """Remove attributes that do not change what is computed: devices, colocation, and notes on functions."""
 
     def kept(attrs: Attributes) -> Attributes:
-        return {name: value for name, value in attrs.items() if fnmatchcase(name, keep)}
+        patterns = (keep, "sym_name", "tf.entry_function", "tf_saved_model.*")  # in MLIR text, these are the interface
+        return {name: value for name, value in attrs.items() if any(fnmatchcase(name, each) for each in patterns)}
 
     module.attrs = kept(module.attrs)
     for function in module.functions.values():

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from ..converter.errors import ModelError
-from ..converter.ir import Block, Builder, Module, Op, OpDef, SymbolRef, TensorType, Value
+from ..converter.ir import Attributes, Block, Builder, Module, Op, OpDef, SymbolRef, TensorType, Value
 from ..converter.ir.types import BOOL
 from ..converter.ops import control
 from ..converter.ops.common import build_tf
@@ -21,7 +21,7 @@ _REGION_FORMS = {
     **dict.fromkeys(control.FUNCTIONAL_CASES, control.CASE_REGION),
     **dict.fromkeys(control.FUNCTIONAL_WHILES, control.WHILE_REGION),
 }
-_INLINED_ATTRS = ("f", "then_branch", "else_branch", "branches", "cond", "body")
+_INLINED_ATTRS = ("f", "callee", "then_branch", "else_branch", "branches", "cond", "body")
 _INLINED_OPS = {*control.CALLS, *_REGION_FORMS}
 
 
@@ -39,19 +39,28 @@ def remove_unused_functions(module: Module) -> None:
     pending = [name for name, function in module.functions.items() if function.is_public]
     if len(pending) == len(module.functions):
         return
+    pending += module.functions.keys() & {name for op in module.declarations for name in named_symbols(op.attrs)}
     used = set(pending)
     while pending:
-        for op in module.functions[pending.pop()].body.walk():
-            for name in _named_functions(op.attrs.values()):
+        function = module.functions[pending.pop()]
+        for attrs in (function.attrs, *[op.attrs for op in function.body.walk()]):
+            for name in named_symbols(attrs):
                 if name not in used and name in module.functions:
                     used.add(name)
                     pending.append(name)
     module.functions = {name: function for name, function in module.functions.items() if name in used}
 
 
+def named_symbols(attrs: Attributes) -> list[str]:
+    return _named_functions(attrs.values())
+
+
 def _named_functions(attrs: Iterable[object]) -> list[str]:
-    items = [item for attr in attrs for item in (attr if type(attr) is tuple else (attr,))]
-    return [item.name for item in items if isinstance(item, SymbolRef)]
+    names = []
+    for attr in attrs:
+        if isinstance(attr, tuple):
+            names += [attr.name] if isinstance(attr, SymbolRef) else _named_functions(attr)
+    return names
 
 
 def _callees(op: Op) -> list[str]:
@@ -69,6 +78,9 @@ class _Inliner:
         self._calls = calls
         self._callers = Counter(callee for callees in calls.values() for callee in callees)
         self._callers.update(name for name, function in module.functions.items() if function.is_public)
+        if module.is_verbatim:  # ops that are not inlined may name functions too, and must find them afterwards
+            others = [op for ops in (module.declarations, *bodies.values()) for op in ops if not _callees(op)]
+            self._callers.update(name for op in others for name in named_symbols(op.attrs))
 
     def _check_growth(self, calls: dict[str, list[str]], sizes: dict[str, int]) -> None:
         try:

@@ -14,9 +14,11 @@ from .constants import Constant
 from .dims import UNKNOWN, Dim, Shape
 from .records import YIELD, OpDef
 from .types import Array, DType, Quantization, TensorType
+from .written import Written
 
 Attributes: TypeAlias = dict[str, Any]
-"""Values are hashable: bool, int, float, str, DType, ShapeAttr, SymbolRef, Constant, or a tuple of one of them."""
+"""Values are hashable: bool, int, float, str, DType, ShapeAttr, SymbolRef, Constant, or a tuple of one of them.
+MLIR text adds those of `written.py`."""
 
 MAX_TRACKED_ELEMENTS = 64
 """Inference follows the elements of tensors up to this size: shapes, axes, permutations and paddings."""
@@ -316,7 +318,7 @@ class Signature(NamedTuple):
 
 
 class Function:
-    __slots__ = ("attrs", "body", "is_initializer", "name", "signature")
+    __slots__ = ("argument_attrs", "attrs", "body", "is_initializer", "name", "result_attrs", "signature", "visibility")
 
     def __init__(
         self,
@@ -331,20 +333,28 @@ class Function:
         self.signature = signature
         self.attrs: Attributes = {} if attrs is None else attrs
         self.is_initializer = is_initializer  # runs once, before any signature: it fills tables and variables
+        self.visibility = "private"  # as MLIR text gave it
+        self.argument_attrs: dict[Value, Attributes] = {}
+        self.result_attrs: dict[int, Attributes] = {}
 
     @property
     def is_public(self) -> bool:
-        return self.signature is not None or self.is_initializer
+        return self.signature is not None or self.is_initializer or self.visibility == "public"
 
 
 class Module:
-    __slots__ = ("attrs", "functions", "halves", "variables")
+    __slots__ = ("attrs", "declarations", "functions", "halves", "is_verbatim", "variables", "written")
 
     def __init__(self) -> None:
         self.functions: dict[str, Function] = {}
         self.halves: dict[Constant, bool] = {}  # constants widened to float32, and whether the model computed in half
         self.variables: dict[str, Constant] = {}  # saved values, by the `shared_name` of their tf.VarHandleOp
         self.attrs: Attributes = {}
+        # A module that is as MLIR text gave it has no signatures and no saved values, but attributes and
+        # declarations that stand for them.
+        self.is_verbatim = False
+        self.declarations: list[Op] = []  # the ops that stand beside the functions
+        self.written: dict[Value, Written] = {}
 
     def add(self, function: Function) -> Function:
         self.functions[function.name] = function

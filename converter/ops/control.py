@@ -19,6 +19,9 @@ from ..ir.types import BOOL, DTYPES, RESOURCE, STRING, VARIANT
 from .sizes import size_product, sizes_of
 
 CALLS = [tf.define(name, effect=Effect.UNKNOWN) for name in ("PartitionedCall", "StatefulPartitionedCall")]
+FUNC_CALL = OpDef("func", "call", effect=Effect.UNKNOWN)
+LEGACY_CALL = tf.opaque("LegacyCall")
+CALLS += [FUNC_CALL, LEGACY_CALL]  # only MLIR text has these two
 FUNCTIONAL_IFS = [tf.define(name, effect=Effect.UNKNOWN) for name in ("If", "StatelessIf")]
 FUNCTIONAL_CASES = [tf.define(name, effect=Effect.UNKNOWN) for name in ("Case", "StatelessCase")]
 FUNCTIONAL_WHILES = [tf.define(name, effect=Effect.UNKNOWN) for name in ("While", "StatelessWhile")]
@@ -73,7 +76,7 @@ class _NestInference:
     def _result_shapes(self, op: Op) -> list[Shape | None]:
         if op.definition not in LOOPS:
             for region in op.regions:
-                self._sweep(region)
+                self.sweep(region.ops())
             alternatives = zip(*[region.results for region in op.regions], strict=True)
             return [reduce(join, [value.type.shape for value in values]) for values in alternatives]
         body = op.regions[1]
@@ -81,14 +84,14 @@ class _NestInference:
         for region in op.regions:
             for argument, guess in zip(region.arguments, guesses, strict=True):
                 refine(argument, guess)
-            self._sweep(region)
+            self.sweep(region.ops())
         for guess, argument, following in zip(guesses, body.arguments, body.results, strict=True):
             if guess is not None:
                 self._trials.append((guess, argument, following))
         return guesses
 
-    def _sweep(self, block: Block) -> None:
-        for op in block.ops():
+    def sweep(self, ops: Sequence[Op]) -> None:
+        for op in ops:
             try:
                 if op.definition in HOLDERS:
                     apply_shapes(op, self._result_shapes(op))
@@ -121,6 +124,11 @@ class _NestInference:
         if not doubted:
             self._open_ranks.update(lost)
         return bool(changed or lost)
+
+
+def infer_first_iteration(op: Op) -> None:
+    """Infer as if each loop ended after one iteration. This proves nothing: take it back with a Checkpoint."""
+    _NestInference().sweep([op])
 
 
 def _holder_shapes(*_: Value, op: Op) -> list[Shape | None]:
