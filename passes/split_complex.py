@@ -15,7 +15,7 @@ from ..converter.ops.complex_numbers import PART_DTYPES, angle, is_complex, join
 from .registry import register
 
 _Parts: TypeAlias = tuple[Value, Value]
-_Formula: TypeAlias = Callable[..., Value]
+_Formula: TypeAlias = Callable[..., Value | None]
 
 _PARTWISE = (
     "add", "sub", "neg", "sum", "mean", "cumsum", "unsorted_segment_sum", "scatter_nd",
@@ -72,7 +72,7 @@ def _is_zero(part: Value) -> bool:
     return constant is not None and constant.nbytes <= 2 * GROWTH_ALLOWANCE and not constant.load().any()
 
 
-def _product(b: Rewriter, times: _Formula, left: _Parts, right: _Parts) -> _Parts:
+def _product(b: Rewriter, times: Callable[..., Value], left: _Parts, right: _Parts) -> _Parts:
     def combine(first: _Parts, second: _Parts, sign: int) -> Value:
         if any(map(_is_zero, second)):
             return times(*first)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from oracle import convert_function
+from oracle import assert_converts, convert_function, random
 
 SPECIAL = [0, -0.0, 1, -1, 2, -2, 1e-8, 100, -100, np.inf, -np.inf, np.nan]
 MAGNITUDES = np.concatenate([np.geomspace(1e-30, 1e37, 800), np.linspace(0.01, 12, 1200), [88.5, 89.2]])
@@ -72,3 +72,9 @@ def test_complex_numbers_are_joined_only_at_outputs():
     z = np.complex64([1 + 2j, 3j])
     ops = convert_function(lambda z: tf.math.conj(z * z + z)[::-1], z).ops
     assert ops["REAL"] == ops["IMAG"] == ops["BITCAST"] == 1
+
+
+@pytest.mark.parametrize("length", [60, 400])
+@pytest.mark.parametrize("mode", ["dynamic", "float16"])
+def test_dft_matrices_are_not_quantized(mode, length):
+    assert_converts(tf.signal.rfft, random(2, length), quantize=mode, atol=1e-4)

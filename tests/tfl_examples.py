@@ -1,7 +1,7 @@
 """A call of each of many tfl ops, on an operand of any dtype, for comparing records with upstream's dialect."""
 
 import numpy as np
-from tflc.converter.ir.types import INT32, INT64, STRING
+from tflc.converter.ir.types import FLOAT32, INT32, INT64, STRING
 
 IMAGE = (1, 4, 4, 4)
 WINDOW = {"padding": "SAME", "stride_h": 1, "stride_w": 2}
@@ -22,6 +22,12 @@ def like(x, *shape):
 RANKS = [(2,) * rank for rank in (2, 4, 5, 6, 7)]
 example("relu relu6 relu_n1_to_1 tanh logistic elu hard_swish softmax log_softmax logical_not dequantize")
 example("abs neg sign square sqrt rsqrt exp log sin cos floor ceil round")
+example("real imag complex_abs", dtype=FLOAT32)
+example("atan2 bitwise_xor right_shift", lambda x: [x, x])
+example("bucketize", boundaries=(0.5, 2.0))
+example("rfft2d", lambda x: [x, [4, 4]])
+example("multinomial", lambda x: [x, 3], [(2, 4)], dtype=INT64, seed=1, seed2=2)
+example("random_uniform random_standard_normal", shapes=[(2,)], seed=1, seed2=2)
 example("gelu", approximate=True)
 example("leaky_relu", alpha=0.1)
 BINARY = "add sub mul div floor_div floor_mod pow maximum minimum squared_difference logical_and logical_or"
@@ -56,6 +62,17 @@ example("concatenation pack", lambda x: [x, x], axis=1)
 example("unpack", axis=1, num=4)
 example("split", lambda x: [1, x], num_splits=2)
 example("split_v", lambda x: [x, [1, 3], 1], num_splits=2)
+example("reverse_v2", lambda x: [x, [1]])
+example("reverse_sequence", lambda x: [x, np.int32([2])], seq_dim=1, batch_dim=0)
+example("topk_v2", lambda x: [x, 2])
+example("unique where", shapes=[(4,)])
+example("broadcast_args", lambda x: [x, x], [(4,)])
+example("one_hot", lambda x: [np.int32([1, 0]), 3, x, x], [()], axis=-1)
+example("cumsum", lambda x: [x, 1], exclusive=True)
+example("scatter_nd", lambda x: [np.int32([[1]]), x, [2, 4, 4, 4]])
+example("dynamic_update_slice", lambda x: [x, like(x, 1, 2, 2, 2), [0, 1, 1, 1]])
+for kind in ("sum", "prod", "max", "min"):
+    example(f"unsorted_segment_{kind}", lambda x: [x, np.int32([1]), 2])
 example("batch_matmul", lambda x: [x, x], adj_y=True)
 for keep in (False, True):
     example("fully_connected", lambda x: [x, like(x, 3, 4)], keep_num_dims=keep)

@@ -7,8 +7,19 @@ import math
 import numpy as np
 
 from ..ir import Array, Builder, Kernel, Value, tf, tfl
+from ..ir.records import Integer
 from .common import alias, elementwise, same_shape
-from .kernels import FLOAT, INT8_IS_VERSION_2, USUAL_VERSIONS, XNNPACK_RANK, versions
+from .kernels import (
+    FLOAT,
+    INT8_IS_VERSION_2,
+    PROBABILITY,
+    RESCALES,
+    RESCALES_INT8,
+    USUAL_VERSIONS,
+    WITHIN_ONE,
+    XNNPACK_RANK,
+    versions,
+)
 from .numerics import log1p_of_fraction, real_function
 
 SELU_ALPHA = 1.6732632423543772
@@ -26,19 +37,32 @@ def _log_softmax(x: Array) -> Array:
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
-RELU = elementwise("relu", "x", lambda x: np.maximum(x, 0), Kernel("RELU", FLOAT, version=USUAL_VERSIONS))
-RELU6 = elementwise("relu6", "x", lambda x: np.clip(x, 0, 6), Kernel("RELU6", FLOAT, version=USUAL_VERSIONS))
-RELU_N1_TO_1 = elementwise("relu_n1_to_1", "x", lambda x: np.clip(x, -1, 1), Kernel("RELU_N1_TO_1", FLOAT))
-TANH = elementwise("tanh", "x", np.tanh, Kernel("TANH", FLOAT, version=USUAL_VERSIONS))
-LOGISTIC = elementwise(
-    "logistic", "x", lambda x: 1 / (1 + np.exp(-x)), Kernel("LOGISTIC", FLOAT, version=USUAL_VERSIONS)
+RELU = elementwise(
+    "relu", "x", lambda x: np.maximum(x, 0), Kernel("RELU", FLOAT, version=USUAL_VERSIONS, integer=RESCALES)
 )
-ELU = elementwise("elu", "x", lambda x: np.where(x < 0, np.expm1(x), x), Kernel("ELU", FLOAT))
-HARD_SWISH = elementwise("hard_swish", "x", lambda x: x * np.clip(x + 3, 0, 6) / 6, Kernel("HARD_SWISH", FLOAT))
-GELU = elementwise("gelu", "x", _gelu, Kernel("GELU", FLOAT, "GeluOptions", version=INT8_IS_VERSION_2))
+RELU6 = elementwise(
+    "relu6", "x", lambda x: np.clip(x, 0, 6), Kernel("RELU6", FLOAT, version=USUAL_VERSIONS, integer=RESCALES)
+)
+RELU_N1_TO_1 = elementwise(
+    "relu_n1_to_1", "x", lambda x: np.clip(x, -1, 1), Kernel("RELU_N1_TO_1", FLOAT, integer=RESCALES_INT8)
+)
+TANH = elementwise("tanh", "x", np.tanh, Kernel("TANH", FLOAT, version=USUAL_VERSIONS, integer=WITHIN_ONE))
+LOGISTIC = elementwise(
+    "logistic",
+    "x",
+    lambda x: 1 / (1 + np.exp(-x)),
+    Kernel("LOGISTIC", FLOAT, version=USUAL_VERSIONS, integer=PROBABILITY),
+)
+ELU = elementwise("elu", "x", lambda x: np.where(x < 0, np.expm1(x), x), Kernel("ELU", FLOAT, integer=RESCALES_INT8))
+HARD_SWISH = elementwise(
+    "hard_swish", "x", lambda x: x * np.clip(x + 3, 0, 6) / 6, Kernel("HARD_SWISH", FLOAT, integer=RESCALES_INT8)
+)
+GELU = elementwise(
+    "gelu", "x", _gelu, Kernel("GELU", FLOAT, "GeluOptions", version=INT8_IS_VERSION_2, integer=RESCALES)
+)
 LEAKY_RELU = elementwise(
     "leaky_relu", "x", lambda x, *, alpha: np.where(x > 0, x, x * alpha),
-    Kernel("LEAKY_RELU", FLOAT, "LeakyReluOptions", version=versions(int16=2)),
+    Kernel("LEAKY_RELU", FLOAT, "LeakyReluOptions", version=versions(int16=2), integer=RESCALES),
 )  # fmt: skip
 SOFTMAX = tfl.define(
     "softmax",
@@ -46,14 +70,14 @@ SOFTMAX = tfl.define(
     attrs={"beta": 1.0},
     shape=same_shape,
     fold=lambda x, *, beta=1.0: np.exp(_log_softmax(x * beta)),
-    kernel=Kernel("SOFTMAX", FLOAT, "SoftmaxOptions", XNNPACK_RANK, USUAL_VERSIONS),
+    kernel=Kernel("SOFTMAX", FLOAT, "SoftmaxOptions", XNNPACK_RANK, USUAL_VERSIONS, integer=PROBABILITY),
 )
 LOG_SOFTMAX = tfl.define(
     "log_softmax",
     "x",
     shape=same_shape,
     fold=_log_softmax,
-    kernel=Kernel("LOG_SOFTMAX", FLOAT, version=INT8_IS_VERSION_2),
+    kernel=Kernel("LOG_SOFTMAX", FLOAT, version=INT8_IS_VERSION_2, integer=Integer((8,), fixed={8: (1 / 16, 127)})),
 )
 
 alias(TANH, "Tanh")

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from ..errors import Unsupported
-from ..ir import Array, Builder, Kernel, OpDef, Value, tf
+from ..ir import Array, Builder, Kernel, OpDef, Value, tf, tfl
 from ..ir.records import Hook
 from ..ir.types import COMPLEX64
 from .common import NO_ACTIVATION, activated, alias, broadcast_shape, elementwise, same_shape
@@ -16,13 +16,16 @@ from .kernels import (
     FLOAT,
     FLOAT_INT32,
     INT8_IS_VERSION_2,
+    KEEPS_SCALE,
     NUMBERS,
+    RESCALES,
+    RESCALES_INT8,
     STORED_NUMBERS,
     USUAL_VERSIONS,
     broadcasts_above_rank_4,
     versions,
 )
-from .numerics import log1p
+from .numerics import log1p, origin
 from .sizes import insert_axes
 
 
@@ -41,17 +44,22 @@ _QUANTIZED_IS_VERSION_2 = versions(int8=2, int16=2)
 
 ADD = elementwise(
     "add", "x, y", activated(np.add),
-    Kernel("ADD", NUMBERS, "AddOptions", 8, versions(int8=2, int16=3, int64=4)),
+    Kernel("ADD", NUMBERS, "AddOptions", 8, versions(int8=2, int16=3, int64=4), integer=RESCALES),
     attrs=NO_ACTIVATION, commutative=True, symbolic=True,
 )  # fmt: skip
 SUB = elementwise(
     "sub", "x, y", activated(np.subtract),
-    Kernel("SUB", NUMBERS, "SubOptions", 8, versions({3: broadcasts_above_rank_4}, int8=2, int64=4, int16=5)),
+    Kernel(
+        "SUB", NUMBERS, "SubOptions", 8, versions({3: broadcasts_above_rank_4}, int8=2, int64=4, int16=5),
+        integer=RESCALES,
+    ),
     attrs=NO_ACTIVATION, symbolic=True,
 )  # fmt: skip
 MUL = elementwise(
     "mul", "x, y", activated(np.multiply),
-    Kernel("MUL", NUMBERS | {COMPLEX64}, "MulOptions", 8, versions(int8=2, int16=4, int64=5, complex64=6)),
+    Kernel(
+        "MUL", NUMBERS | {COMPLEX64}, "MulOptions", 8, versions(int8=2, int16=4, int64=5, complex64=6), integer=RESCALES
+    ),
     attrs=NO_ACTIVATION, commutative=True, symbolic=True,
 )  # fmt: skip
 DIV = elementwise(
@@ -65,25 +73,37 @@ FLOOR_DIV = elementwise(
 FLOOR_MOD = elementwise("floor_mod", "x, y", np.mod, Kernel("FLOOR_MOD", NUMBERS, None, 8), symbolic=True)
 POW = elementwise("pow", "x, y", np.power, Kernel("POW", FLOAT_INT32, None, 8))
 MAXIMUM = elementwise(
-    "maximum", "x, y", np.maximum, Kernel("MAXIMUM", STORED_NUMBERS, None, 8, _EXTREMUM_VERSIONS), commutative=True
+    "maximum",
+    "x, y",
+    np.maximum,
+    Kernel("MAXIMUM", STORED_NUMBERS, None, 8, _EXTREMUM_VERSIONS, integer=KEEPS_SCALE),
+    commutative=True,
 )
 MINIMUM = elementwise(
-    "minimum", "x, y", np.minimum, Kernel("MINIMUM", STORED_NUMBERS, None, 8, _EXTREMUM_VERSIONS), commutative=True
+    "minimum",
+    "x, y",
+    np.minimum,
+    Kernel("MINIMUM", STORED_NUMBERS, None, 8, _EXTREMUM_VERSIONS, integer=KEEPS_SCALE),
+    commutative=True,
 )
 SQUARED_DIFFERENCE = elementwise(
     "squared_difference", "x, y", lambda x, y: (x - y) * np.conj(x - y),
-    Kernel("SQUARED_DIFFERENCE", FLOAT_INT32, None, 8, INT8_IS_VERSION_2),
+    Kernel("SQUARED_DIFFERENCE", FLOAT_INT32, None, 8, INT8_IS_VERSION_2, integer=RESCALES_INT8),
     commutative=True,
 )  # fmt: skip
 
-ABS = elementwise("abs", "x", np.abs, Kernel("ABS", FLOAT_INT32, version=versions(int8=2, int16=3, int32=5)))
+ABS = elementwise(
+    "abs", "x", np.abs, Kernel("ABS", FLOAT_INT32, version=versions(int8=2, int16=3, int32=5), integer=RESCALES)
+)
 NEG = elementwise("neg", "x", np.negative, Kernel("NEG", NUMBERS), symbolic=True)
 SIGN = elementwise("sign", "x", np.sign, Kernel("SIGN", FLOAT_INT32, version=versions(int32=2)))
 SQUARE = elementwise("square", "x", np.square, Kernel("SQUARE", FLOAT))
-SQRT = elementwise("sqrt", "x", np.sqrt, Kernel("SQRT", FLOAT, version=_QUANTIZED_IS_VERSION_2))
-RSQRT = elementwise("rsqrt", "x", lambda x: 1 / np.sqrt(x), Kernel("RSQRT", FLOAT, version=USUAL_VERSIONS))
-EXP = elementwise("exp", "x", np.exp, Kernel("EXP", FLOAT, version=_QUANTIZED_IS_VERSION_2))
-LOG = elementwise("log", "x", np.log, Kernel("LOG", FLOAT, version=_QUANTIZED_IS_VERSION_2))
+SQRT = elementwise("sqrt", "x", np.sqrt, Kernel("SQRT", FLOAT, version=_QUANTIZED_IS_VERSION_2, integer=RESCALES))
+RSQRT = elementwise(
+    "rsqrt", "x", lambda x: 1 / np.sqrt(x), Kernel("RSQRT", FLOAT, version=USUAL_VERSIONS, integer=RESCALES)
+)
+EXP = elementwise("exp", "x", np.exp, Kernel("EXP", FLOAT, version=_QUANTIZED_IS_VERSION_2, integer=RESCALES))
+LOG = elementwise("log", "x", np.log, Kernel("LOG", FLOAT, version=_QUANTIZED_IS_VERSION_2, integer=RESCALES))
 SIN = elementwise("sin", "x", np.sin, Kernel("SIN", FLOAT))
 COS = elementwise("cos", "x", np.cos, Kernel("COS", FLOAT))
 FLOOR = elementwise("floor", "x", np.floor, Kernel("FLOOR", FLOAT))
@@ -142,13 +162,17 @@ def _is_positive_constant(x: Value) -> bool:
     return x.constant is not None and x.constant.is_small and x.dtype.is_float and bool((x.constant.load() > 0).all())
 
 
+def has_epsilon(x: Value) -> bool:
+    """Whether `x` is kept from 0 as normalizations do it. Only then is RSQRT safe: XNNPACK's gives NaN for 0."""
+    source = origin(x, through=[tfl.cast])
+    if source is None or source.definition not in (ADD, MAXIMUM):
+        return False
+    return any(map(_is_positive_constant, source.operands))
+
+
 @_guarded(RSQRT, "Rsqrt")
 def _rsqrt(b: Builder, x: Value) -> Value:
-    """XNNPACK's RSQRT of 0 is NaN, so it serves only behind an epsilon, where normalizations have it."""
-    source = x.op
-    if source is not None and source.definition in (ADD, MAXIMUM) and any(map(_is_positive_constant, source.operands)):
-        return b.rsqrt(x)
-    return b.pow(x, -0.5)
+    return b.rsqrt(x) if has_epsilon(x) else b.pow(x, -0.5)
 
 
 @tf.lowering("TruncateDiv")

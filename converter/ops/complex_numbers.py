@@ -8,7 +8,7 @@ from ..ir import Builder, DType, Kernel, OpDef, Value, tf, tfl
 from ..ir.records import Hook
 from ..ir.types import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
 from .common import known_ints, positive_axis, same_shape
-from .numerics import broadcast_together
+from .numerics import broadcast_together, origin, without_negative_zero
 from .sizes import fill_like
 
 PART_DTYPES = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
@@ -69,7 +69,7 @@ def _complex_abs(b: Builder, z: Value, *, Tout: DType) -> Value:
 @tf.lowering("Angle")
 def angle(b: Builder, z: Value) -> Value:
     real, imaginary = parts(b, z)
-    return b.atan2(imaginary, real)
+    return b.atan2(imaginary if origin(z) is None else without_negative_zero(b, imaginary), real)
 
 
 @tf.lowering("Conj")

@@ -53,8 +53,14 @@ def _take(b: Builder, x: Value, start: int, stop: int) -> Value:
     return b.slice(x, [0] * (x.rank - 1) + [start], [-1] * (x.rank - 1) + [stop - start])
 
 
+def _has_twin(length: int) -> Array:
+    """Which bins of a half spectrum have a conjugate twin in the other half. The rest are real."""
+    bins = np.arange(length // 2 + 1)
+    return (bins > 0) & (2 * bins < length)
+
+
 def _mirrored(b: Builder, x: Value, length: int) -> Value:
-    """The bins of a half spectrum that have a twin in the other half, in the twins' order."""
+    """The bins that have a twin, in the twins' order."""
     return subscript_axis(b, x, -1, slice((length - 1) // 2, 0, -1))
 
 
@@ -63,10 +69,12 @@ def _times_matrix(b: Builder, z: Value, length: int, shape: tuple[int, int], sca
 
     def matrix() -> Array:
         turns = np.outer(*map(np.arange, shape)) % length / length
-        return (np.exp(-2j * np.pi * turns) * scale).astype(np.complex64)
+        return (np.exp(-2j * np.pi * turns).round(12) * scale).astype(np.complex64)  # real bins stay exactly real
 
+    constant = Constant(COMPLEX64, shape, matrix)
+    constant.is_exact = True
     rows = z if z.rank > 1 else b.expand_dims(z, 0)
-    product = b.batch_matmul(rows, Value.of(Constant(COMPLEX64, shape, matrix), b.location))
+    product = b.batch_matmul(rows, Value.of(constant, b.location))
     return product if z.rank > 1 else b.squeeze(product, squeeze_dims=(0,))
 
 
@@ -86,7 +94,8 @@ def rfft(b: Builder, x: Value, length: int) -> Value:
     if _is_by_matrix(length):
         return _times_matrix(b, join(b, x), length, (length, bins))
     if not _is_power_of_two(length):
-        return _bluestein(b, join(b, x), length, bins)
+        real, imaginary = parts(b, _bluestein(b, join(b, x), length, bins))
+        return join(b, real, b.select_v2(_has_twin(length), imaginary, 0))
     return b.squeeze(b.rfft2d(b.expand_dims(x, x.rank - 1), [1, length]), squeeze_dims=(x.rank - 1,))
 
 
@@ -114,11 +123,10 @@ def _hartley(b: Builder, real: Value, imaginary: Value, length: int) -> Value:
 
 def _irfft(b: Builder, z: Value, length: int) -> Value:
     """The Hartley transform is real, and is its own inverse."""
-    bins = np.arange(length // 2 + 1)
-    has_twin = (bins > 0) & (2 * bins < length)  # the imaginary parts of the other bins are ignored
+    has_twin = _has_twin(length)
     if _is_by_matrix(length):
         weights = (1 + has_twin[:, None]) / length
-        return parts(b, _times_matrix(b, conjugate(b, z), length, (len(bins), length), weights))[0]
+        return parts(b, _times_matrix(b, conjugate(b, z), length, (len(has_twin), length), weights))[0]
     real, imaginary = parts(b, z)
     transformed = _hartley(b, b.mul(real, 1 / length), b.mul(imaginary, has_twin / length), length)
     return _hartley(b, *parts(b, rfft(b, transformed, length)), length)

@@ -12,16 +12,19 @@ from ..ir import Array, Builder, Kernel, OpDef, Value, tf, tfl
 from ..ir.records import Hook
 from ..ir.types import FLOAT32, INT32, STRING
 from .common import alias, elementwise, same_shape
-from .kernels import BOOLEAN, INT8_IS_VERSION_2, NUMBERS, STORED, versions
+from .kernels import BOOLEAN, COMPARES, INT8_IS_VERSION_2, KEEPS_SCALE, NUMBERS, STORED, versions
+from .numerics import origin
 from .sizes import insert_axes
 
 
 def _ordering(name: str, fold: Hook) -> OpDef:
-    return elementwise(name, "x, y -> bool", fold, Kernel(name.upper(), NUMBERS, None, 8, INT8_IS_VERSION_2))
+    return elementwise(
+        name, "x, y -> bool", fold, Kernel(name.upper(), NUMBERS, None, 8, INT8_IS_VERSION_2, integer=COMPARES)
+    )
 
 
 def _equality(name: str, tf_name: str, fold: Hook) -> OpDef:
-    kernel = Kernel(name.upper(), NUMBERS | BOOLEAN | {STRING}, None, 8, versions(int8=2, string=3))
+    kernel = Kernel(name.upper(), NUMBERS | BOOLEAN | {STRING}, None, 8, versions(int8=2, string=3), integer=COMPARES)
     record = elementwise(name, "x, y -> bool", fold, kernel, commutative=True)
 
     @tf.lowering(tf_name)
@@ -51,17 +54,16 @@ LOGICAL_AND = elementwise(
 )
 LOGICAL_OR = elementwise("logical_or", "x, y", np.logical_or, Kernel("LOGICAL_OR", BOOLEAN, None, 8), commutative=True)
 LOGICAL_NOT = elementwise("logical_not", "x", np.logical_not, Kernel("LOGICAL_NOT", BOOLEAN))
-SELECT_V2 = elementwise("select_v2", "condition: bool, x, y", np.where, Kernel("SELECT_V2", STORED, None, 8))
+SELECT_V2 = elementwise(
+    "select_v2", "condition: bool, x, y", np.where, Kernel("SELECT_V2", STORED, None, 8, integer=KEEPS_SCALE)
+)
 
 
 def _bucketize(x: Array, *, boundaries: Sequence[float]) -> Array:
     return np.searchsorted(np.array(boundaries, np.float32), x, "right")
 
 
-BUCKETIZE = elementwise(
-    "bucketize", "x -> int32", _bucketize, Kernel("BUCKETIZE", NUMBERS, "BucketizeOptions"),
-    spelling={"boundaries": "[{}]"},
-)  # fmt: skip
+BUCKETIZE = elementwise("bucketize", "x -> int32", _bucketize, Kernel("BUCKETIZE", NUMBERS, "BucketizeOptions"))
 
 alias(LESS, "Less")
 alias(LESS_EQUAL, "LessEqual")
@@ -98,9 +100,7 @@ def _is_nan(b: Builder, x: Value) -> Value:
 
 def _infinity_of(x: Value) -> float:
     """Without XNNPACK, a kernel that can fuse an activation gives the largest float32 in the place of infinity."""
-    source, keep_extremes = x.op, (tfl.neg, tfl.abs, tfl.floor, tfl.ceil, tfl.round)
-    while source is not None and (source.definition.moves_data or source.definition in keep_extremes):
-        source = source.data.op
+    source = origin(x, through=(tfl.neg, tfl.abs, tfl.floor, tfl.ceil, tfl.round))
     saturates = source is not None and "fused_activation_function" in source.attrs and x.dtype is FLOAT32
     return float(np.finfo(np.float32).max) if saturates else math.inf
 

@@ -9,11 +9,11 @@ The coefficients here and in special.py are minimax fits, highest power first, t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TypeAlias
 
 from ..errors import Unsupported
-from ..ir import Builder, Value, tf
+from ..ir import Builder, Op, OpDef, Value, tf
 from ..ir.types import FLOAT32, INT32
 from .common import same_shape
 
@@ -43,6 +43,19 @@ def broadcast_together(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:
         return x, y
     shape = b.shape(x if not y.shape else y if not x.shape else b.mul(x, y), dtype=INT32)
     return b.broadcast_to(x, shape), b.broadcast_to(y, shape)
+
+
+def origin(x: Value, through: Container[OpDef] = ()) -> Op | None:
+    """The op that computed the elements of `x`, behind any that only move them."""
+    source = x.op
+    while source is not None and (source.definition.moves_data or source.definition in through):
+        source = source.data.op
+    return source
+
+
+def without_negative_zero(b: Builder, x: Value) -> Value:
+    """The real bins of a spectrum have the imaginary part +0 in TensorFlow. LiteRT's -0 would turn pi into -pi."""
+    return b.select_v2(b.equal(x, 0), 0, x)
 
 
 def polynomial(b: Builder, x: Value, coefficients: Sequence[float]) -> Value:

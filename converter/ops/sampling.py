@@ -14,6 +14,7 @@ from .kernels import FLOAT
 from .special import centred_normal_quantile
 
 _DIGIT = 2**21  # a uniform float32 has 23 random bits, so three give a non-negative int64
+_SEED_SPELLING = dict.fromkeys(["seed", "seed2"], "{} : i64")
 
 
 def _generator(name: str) -> OpDef:
@@ -23,6 +24,7 @@ def _generator(name: str) -> OpDef:
         shape=lambda shape: known_dims(shape, "shape"),
         effect=Effect.RANDOM,
         kernel=Kernel(name.upper(), frozenset([INT32]), "RandomOptions"),
+        spelling=_SEED_SPELLING,
     )
 
 
@@ -38,6 +40,7 @@ MULTINOMIAL = tfl.define(
     shape=_multinomial_shape,
     effect=Effect.RANDOM,
     kernel=Kernel("MULTINOMIAL", FLOAT, "RandomOptions"),
+    spelling=_SEED_SPELLING,
 )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..ir import Builder, Kernel, Value, tf, tfl
 from .common import same_shape
 from .kernels import FLOAT
-from .numerics import broadcast_together, log1p, real_function
+from .numerics import broadcast_together, log1p, origin, real_function, without_negative_zero
 
 _FAR = 4096  # from here on, x^2 + 1 and x^2 - 1 round to x^2
 
@@ -19,12 +19,14 @@ ATAN2 = tfl.define("atan2", "y, x", shape=same_shape, fold=np.arctan2, kernel=Ke
 
 @tf.lowering("Atan2")
 def _atan2(b: Builder, y: Value, x: Value) -> Value:
+    if (source := origin(y)) is not None and source.definition is tfl.imag and origin(source.data) is not None:
+        y = without_negative_zero(b, y)
     return b.atan2(*broadcast_together(b, y, x))
 
 
 @real_function("Atan")
 def _atan(b: Builder, x: Value) -> Value:
-    return _atan2(b, x, b.constant(1, x.dtype))
+    return b.atan2(*broadcast_together(b, x, b.constant(1, x.dtype)))
 
 
 def _other_leg(b: Builder, x: Value) -> Value:

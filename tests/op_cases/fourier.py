@@ -20,7 +20,13 @@ def there_and_back(x, length):
     return spectrum, tf.signal.inverse_stft(spectrum, length, 10, length, tf.signal.inverse_stft_window_fn(10))
 
 
+def phases(x):
+    spectrum = tf.signal.rfft(x)
+    return tf.math.angle(spectrum), tf.atan2(tf.math.imag(spectrum), tf.math.real(spectrum))
+
+
 CASES = [
+    *[case("RFFT", phases, floats(6, n), unknown=[0], atol=1e-3) for n in (6, 8, 600)],
     *[real("RFFT", floats(2, n + 1), n) for n in LENGTHS],
     *[real("IRFFT", numbers(2, n // 2 + 2), n) for n in LENGTHS],
     *[raw("FFT", numbers(2, n), unknown=[0], atol=1e-4) for n in LENGTHS],

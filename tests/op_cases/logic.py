@@ -18,6 +18,7 @@ CASES = [
     *[raw(op, EXTREMES) for op in ["IsNan", "IsInf", "IsFinite"]],
     case("IsInf", lambda x: tf.math.is_inf(tf.transpose(1 / x)), np.float32([[0, 1, -0.0]])),
     case("IsInf", lambda x: tf.math.is_inf(tf.math.rsqrt(x)), np.float32([0, 1])),
+    case("IsInf", lambda x: tf.math.is_inf(1 / tf.sqrt(x)), np.float32([0, 1])),
     raw("ApproximateEqual", np.float32([1, 1.05, 1.2]), np.float32([1, 1, 1]), tolerance=0.1),
     *[raw("Bucketize", x, boundaries=[-1.5, 0, 0, 4]) for x in (EXTREMES, integers(9), integers(9, dtype=np.int64))],
     raw("Bucketize", floats(3), boundaries=[]),

@@ -12,7 +12,7 @@ CASES = [
         "StatelessRandomNormalV2",
         lambda seed, x: tf.random.stateless_normal(tf.shape(x), seed), SEEDS[0], floats(5, 3), unknown=[(1, 0)],
     ),
-    case("StatelessRandomUniformIntV2", lambda seed: tf.random.stateless_uniform([9], seed, -5, 99, tf.int32), SEEDS[0]),
+    case("StatelessRandomUniformIntV2", lambda s: tf.random.stateless_uniform([9], s, -5, 99, tf.int32), SEEDS[0]),
     case(
         "StatelessRandomUniformV2",
         lambda key, counter: tf.raw_ops.StatelessRandomUniformV2(shape=[15], key=key, counter=counter, alg=1),
