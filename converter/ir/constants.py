@@ -18,7 +18,7 @@ _MAX_STEPS = 48  # bounds the depth of a recipe, and the work repeated where two
 class Constant:
     """A dtype, a shape and immutable data: either an array, or a function that produces it."""
 
-    __slots__ = ("_array", "_origin", "_produce", "_steps", "dtype", "shape", "size")
+    __slots__ = ("_array", "_origin", "_produce", "_steps", "dtype", "is_exact", "shape", "size")
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], data: Array | Callable[[], Array], steps: int = 1) -> None:
         self.dtype = dtype
@@ -27,6 +27,7 @@ class Constant:
         self._array, self._produce = (None, data) if callable(data) else (data, None)
         self._steps = 0 if self._produce is None else steps
         self._origin: Constant | None = None
+        self.is_exact = False  # part of an algorithm, such as a DFT matrix: unlike weights, it is never quantized
 
     @classmethod
     def of(cls, data: object, dtype: DType | None = None) -> Constant:
@@ -44,6 +45,7 @@ class Constant:
 
         steps = 1 + sum(source._steps for source in sources)
         constant = cls(dtype, shape, produce() if steps > _MAX_STEPS else produce, steps)
+        constant.is_exact = any(source.is_exact for source in sources)
         if sources and constant._produce is not None:
             constant._origin = max(sources, key=lambda source: source.size).origin
         return constant

@@ -95,7 +95,7 @@ def _fold_constants(op: Op, constants: list[Constant]) -> Sequence[Value] | None
         size = sum(map(math.prod, shapes))
         if size * op.result.dtype.itemsize > budget:
             return None
-        if size > EAGER_ELEMENTS or not all(constant.is_small for constant in constants):
+        if size > EAGER_ELEMENTS or not all(constant.is_small and not constant.is_exact for constant in constants):
             return [_deferred(op, index, shape, constants) for index, shape in enumerate(shapes)]
     try:
         arrays = evaluate(op, [constant.load() for constant in constants])

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...converter.ir import ANY, Op, Replacement, Rewriter, Value, const, ints, rule, rule_on, scalar, tfl, var
 from ...converter.ir.dims import product
+from ...converter.ops.arithmetic import has_epsilon
 from .matching import is_real, number_in
 
 _MODEST = 1024.0  # adding and subtracting more than this may be a way to round, or to mask
@@ -85,7 +86,7 @@ def to_squared_difference(b: Rewriter, x: Value, y: Value) -> Replacement:
 
 @rule(tfl.div(scalar(1), tfl.sqrt(var("x")).used_once()))
 def to_rsqrt(b: Rewriter, x: Value) -> Replacement:
-    return b.rsqrt(x)
+    return b.rsqrt(x) if has_epsilon(x) else None
 
 
 @rule(

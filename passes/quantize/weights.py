@@ -58,11 +58,13 @@ def _has_fast_hybrid_kernel(op: Op) -> bool:
 
 
 def float_constants(module: Module, min_elements: int) -> Iterator[tuple[Op, int, Constant]]:
+    fewest = max(min_elements, 1)
     for op in module.walk():
         if op.definition.kernel is not None:
             for index, operand in enumerate(op.operands):
-                if operand.constant and operand.dtype is FLOAT32 and operand.constant.size >= max(min_elements, 1):
-                    yield op, index, operand.constant
+                constant = operand.constant
+                if constant and constant.dtype is FLOAT32 and constant.size >= fewest and not constant.is_exact:
+                    yield op, index, constant
 
 
 def _dequantize_into(op: Op, index: int, stored: Value) -> None:
