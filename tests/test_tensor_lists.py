@@ -206,6 +206,14 @@ def test_elements_that_grow_from_what_is_read():
     check_calls(function, [XS])
 
 
+@both_versions
+def test_loop_that_maps_over_what_it_carries(tf1):
+    def function(xs):
+        return fill(3, lambda i, xs: [tf.scan(lambda a, x: tf.sin(a + x), tf.map_fn(tf.cos, xs))], xs)
+
+    check_calls(function, *SIZES, unknown=[0, 1], tf1=tf1)
+
+
 def test_lists_from_two_branches():
     def function(xs):
         return stacked(tf.cond(xs[0, 0, 0] > 0, lambda: listed(xs), lambda: pushed(xs[0, :1])))

@@ -15,7 +15,7 @@ from ...converter.ir import UNKNOWN, Block, Dim, DType, Op, Shape, Value, tensor
 from ...converter.ir.dims import is_nonnegative, is_static
 from ...converter.ir.inference import try_infer
 from ...converter.ir.types import VARIANT
-from ...converter.ops.control import HOLDERS, Checkpoint, join, nest
+from ...converter.ops.control import HOLDERS, Checkpoint, infer_first_iteration, join, nest
 from ...converter.ops.lists import LIST_OPS
 from ..control_flow import slots
 
@@ -224,17 +224,28 @@ def list_of(op: Op) -> Value:
 def learn_shapes(body: Block, families: dict[Value, Family]) -> None:
     """Infer the block, going over each loop or branch again until it shows nothing new about its lists.
 
-    A size that is made inside a loop gets a new symbol on each round, and so comes out as one that may differ.
+    A loop may carry what it read from one list into the next, so that neither's shape can be proven first. Its first
+    iteration gives both a start. A size that is made inside a loop gets a new symbol on each round, and so comes out
+    as one that may differ.
     """
     for outer in body.ops():
         ops = nest(outer)
         accesses = [(op, families[list_of(op)]) for op in ops if is_list_op(op)]
-        proven = Checkpoint(ops)
-        known = None
-        while known != (known := [(family.length, family.element) for _, family in accesses]):
-            proven.restore()
-            for op, family in accesses:
-                family.predict(op)
+        if not accesses:
             try_infer(outer)
-            for op, family in accesses:
-                family.observe(op)
+            continue
+        proven = Checkpoint(ops)
+        for infer in (infer_first_iteration, try_infer):
+            before, after = None, _knowledge(accesses)
+            while before != after:
+                proven.restore()
+                for op, family in accesses:
+                    family.predict(op)
+                infer(outer)
+                for op, family in accesses:
+                    family.observe(op)
+                before, after = after, _knowledge(accesses)
+
+
+def _knowledge(accesses: list[tuple[Op, Family]]) -> list[object]:
+    return [(family.length, family.element) for _, family in accesses]
