@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from ..ir import UNKNOWN, Array, Builder, DType, Kernel, Shape, Value, tf, tfl
 from ..ir.dims import broadcast, ceil_div, is_nonnegative, spell
 from ..ir.types import INT32, STRING
 from .common import alias, keeps_type, known_dims
-from .kernels import NUMBERS, STORED, STORED_OR_STRING, versions
-from .sizes import fill_like
+from .kernels import KEEPS_SCALE, NUMBERS, STORED, STORED_OR_STRING, versions
+from .sizes import fill_like, size_of
 
 
 def _given_shape(shape: Value) -> Shape:
@@ -46,7 +47,7 @@ def _range_shape(*bounds: Value) -> Shape:
     return (ceil_div(limit - start, delta) if is_rising else UNKNOWN,)  # pyright: ignore[reportArgumentType]
 
 
-def _number(array: Array) -> float:
+def _number(array: Array) -> Any:
     """Floats keep their own precision, in which the kernel works out the length."""
     return array.item() if array.dtype.kind in "iu" else array.reshape(())[()]
 
@@ -61,7 +62,7 @@ FILL = tfl.define(
     shape=lambda shape, value: _given_shape(shape),
     fold=lambda shape, value: np.broadcast_to(value.reshape(()), shape.ravel().tolist()),
     symbolic=True,
-    kernel=Kernel("FILL", STORED_OR_STRING, version=versions(bool=2, string=2, int8=3, int16=3)),
+    kernel=Kernel("FILL", STORED_OR_STRING, version=versions(bool=2, string=2, int8=3, int16=3), integer=KEEPS_SCALE),
 )
 BROADCAST_TO = tfl.define(
     "broadcast_to",
@@ -96,7 +97,16 @@ RANGE = tfl.define(
 alias(FILL, "Fill")
 alias(BROADCAST_TO, "BroadcastTo")
 alias(TILE, "Tile")
-alias(RANGE, "Range")
+
+
+@tf.lowering("Range", shape=_range_shape, fold=_range)
+def _lower_range(b: Builder, start: Value, limit: Value, delta: Value) -> Value:
+    """The kernel adds up its steps, so it drifts unless they are whole. TensorFlow multiplies."""
+    drifting = b.range(start, limit, delta)
+    arrays = [start.array(), delta.array()]
+    if start.dtype.is_integer or all(array is not None and array.item() % 1 == 0 for array in arrays):
+        return drifting
+    return b.add(start, b.mul(b.cast(b.range(0, size_of(b, drifting, 0), 1), dtype=start.dtype), delta))
 
 
 @tf.lowering("ZerosLike")

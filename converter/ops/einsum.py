@@ -104,7 +104,8 @@ def _best_plan(terms: tuple[str, str], output: str, constants: tuple[bool, bool]
     """Try each group in the order of each tensor that has it. Transposing a constant costs nothing."""
     plans = []
     for is_swapped in (False, True):
-        (left, right), (is_left_free, is_right_free) = (pair[:: -1 if is_swapped else 1] for pair in (terms, constants))
+        left, right = terms[::-1] if is_swapped else terms
+        is_left_free, is_right_free = constants[::-1] if is_swapped else constants
         shared = _only(left, right)
         for batch, rows, inner, columns in itertools.product(
             {_only(labels, _only(shared, output)) for labels in (left, right, output)},

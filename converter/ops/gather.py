@@ -9,6 +9,7 @@ from ..ir import Array, Builder, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.dims import unify
 from .common import known_int, positive_axis, static
 from .kernels import STORED_OR_STRING, versions
+from .sizes import sizes_of, vector
 
 
 def _gather_shape(x: Value, indices: Value, *, axis: int, batch_dims: int) -> Shape:
@@ -63,6 +64,8 @@ def require_checked_indices(op: Op) -> None:
 @tf.lowering("GatherNd")
 def _lower_gather_nd(b: Builder, x: Value, indices: Value, *, op: Op) -> Value:
     require_checked_indices(op)
+    if indices.shape[-1:] == (0,):  # each index then picks all of `x`
+        return b.broadcast_to(x, vector(b, [*sizes_of(b, indices)[:-1], *sizes_of(b, x)]))
     return b.gather_nd(x, indices)
 
 

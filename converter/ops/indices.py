@@ -58,9 +58,8 @@ def _concat_offset(b: Builder, axis: Value, *shapes: Value) -> list[Value]:
 
 @tf.lowering("InvertPermutation", shape=same_shape)
 def invert_permutation(b: Builder, permutation: Value) -> Value:
-    places = b.range(0, size_of(b, permutation, 0), 1)
-    inverse = b.scatter_nd(b.expand_dims(permutation, 1), places, b.shape(permutation, dtype=INT32))
-    return b.cast(inverse, dtype=permutation.dtype)
+    count = size_of(b, permutation, 0)
+    return b.cast(b.unsorted_segment_sum(b.range(0, count, 1), permutation, count), dtype=permutation.dtype)
 
 
 def row_major_strides(b: Builder, shape: Value) -> Value:

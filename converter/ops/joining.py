@@ -13,7 +13,7 @@ from ..ir import UNKNOWN, Array, Builder, Dim, Kernel, Shape, Value, tf, tfl
 from ..ir.dims import unify
 from ..ir.types import INT64
 from .common import NO_ACTIVATION, known_dims, known_int, positive_axis, shape_of_rank, with_dim
-from .kernels import STORED, STORED_NUMBERS, USUAL_VERSIONS, XNNPACK_RANK, versions
+from .kernels import KEEPS_SCALE, STORED, STORED_NUMBERS, USUAL_VERSIONS, XNNPACK_RANK, versions
 
 
 def _common_shape(shapes: Sequence[Shape]) -> Shape:
@@ -75,7 +75,13 @@ CONCATENATION = tfl.define(
     symbolic=True,
     forwards=lambda op: len(op.operands) == 1,
     kernel=Kernel(
-        "CONCATENATION", STORED, "ConcatenationOptions", XNNPACK_RANK, USUAL_VERSIONS, fields=lambda _: NO_ACTIVATION
+        "CONCATENATION",
+        STORED,
+        "ConcatenationOptions",
+        XNNPACK_RANK,
+        USUAL_VERSIONS,
+        fields=lambda _: NO_ACTIVATION,
+        integer=KEEPS_SCALE,
     ),
 )
 PACK = tfl.define(
@@ -86,7 +92,7 @@ PACK = tfl.define(
     symbolic=True,
     kernel=Kernel(
         "PACK", STORED_NUMBERS, "PackOptions",
-        version=USUAL_VERSIONS, fields=lambda op: {"values_count": len(op.operands)},
+        version=USUAL_VERSIONS, fields=lambda op: {"values_count": len(op.operands)}, integer=KEEPS_SCALE,
     ),
 )  # fmt: skip
 UNPACK = tfl.define(

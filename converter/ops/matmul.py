@@ -7,10 +7,10 @@ import numpy as np
 from ..errors import ShapeError
 from ..ir import Array, Builder, Dim, Kernel, Op, Shape, Value, Weights, tf, tfl
 from ..ir.dims import broadcast, product, unify
-from ..ir.types import INT8
+from ..ir.types import INT4, INT8
 from .common import NO_ACTIVATION, activated, shape_of_rank
 from .complex_numbers import conjugate
-from .kernels import FLOAT, XNNPACK_RANK, is_hybrid, is_per_channel, versions
+from .kernels import FLOAT, RESCALES, XNNPACK_RANK, bias_type, has_narrow_bias, is_hybrid, is_per_channel, versions
 
 
 def _matrix_dims(x: Value, is_transposed: bool) -> tuple[Dim, Dim]:
@@ -46,6 +46,10 @@ def _fully_connected(x: Array, weights: Array, *bias: Array, op: Op) -> Array:
 def _fully_connected_version(op: Op) -> int:
     if is_hybrid(op) and is_per_channel(op, 1):
         return 12
+    if op.operands[1].dtype is INT4:
+        return 10
+    if has_narrow_bias(op):
+        return 11
     if is_hybrid(op):
         return 9 if op.attrs.get("asymmetric_quantize_inputs") else 5 if op.attrs["keep_num_dims"] else 3
     return 5 if op.attrs["keep_num_dims"] else 4 if op.data.dtype is INT8 else 1
@@ -57,7 +61,7 @@ BATCH_MATMUL = tfl.define(
     attrs={"adj_x": False, "adj_y": False},
     shape=_batch_matmul_shape,
     fold=_batch_matmul,
-    kernel=Kernel("BATCH_MATMUL", FLOAT, "BatchMatMulOptions", 5, versions(int8=2, int16=3)),
+    kernel=Kernel("BATCH_MATMUL", FLOAT, "BatchMatMulOptions", 5, versions(int8=2, int16=3), integer=RESCALES),
 )
 FULLY_CONNECTED = tfl.define(
     "fully_connected",
@@ -66,7 +70,15 @@ FULLY_CONNECTED = tfl.define(
     shape=_fully_connected_shape,
     fold=_fully_connected,
     weights=Weights(channel_axis=0),
-    kernel=Kernel("FULLY_CONNECTED", FLOAT, "FullyConnectedOptions", XNNPACK_RANK, _fully_connected_version),
+    kernel=Kernel(
+        "FULLY_CONNECTED",
+        FLOAT,
+        "FullyConnectedOptions",
+        XNNPACK_RANK,
+        _fully_connected_version,
+        bias_type,
+        integer=RESCALES,
+    ),
 )
 
 

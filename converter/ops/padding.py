@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import ShapeError
 from ..ir import Array, Builder, Kernel, Shape, Value, tf, tfl
 from .common import alias, keeps_type, known_dims
-from .kernels import STORED, STORED_NUMBERS, USUAL_VERSIONS, rank_above, versions
+from .kernels import KEEPS_SCALE, STORED, STORED_NUMBERS, USUAL_VERSIONS, rank_above, versions
 
 _PAD_VERSIONS = versions({4: rank_above(4)}, int8=2, int16=3, bool=5)
 
@@ -30,7 +30,7 @@ PAD = tfl.define(
     fold=_pad,
     symbolic=True,
     forwards=keeps_type,
-    kernel=Kernel("PAD", STORED, None, 5, _PAD_VERSIONS),
+    kernel=Kernel("PAD", STORED, None, 5, _PAD_VERSIONS, integer=KEEPS_SCALE),
 )
 PADV2 = tfl.define(
     "padv2",
@@ -38,7 +38,7 @@ PADV2 = tfl.define(
     shape=_padded_shape,
     fold=_pad,
     forwards=keeps_type,
-    kernel=Kernel("PADV2", STORED, None, 5, _PAD_VERSIONS),
+    kernel=Kernel("PADV2", STORED, None, 5, _PAD_VERSIONS, integer=KEEPS_SCALE),
 )
 MIRROR_PAD = tfl.define(
     "mirror_pad",
@@ -57,7 +57,8 @@ alias(PAD, "Pad")
 @tf.lowering("PadV2")
 def _pad_v2(b: Builder, x: Value, paddings: Value, value: Value) -> Value:
     known = value.array()
-    return b.pad(x, paddings) if known is not None and known.item() == 0 else b.padv2(x, paddings, value)
+    is_zero = known is not None and not any(known.tobytes())  # which -0.0 is not
+    return b.pad(x, paddings) if is_zero else b.padv2(x, paddings, value)
 
 
 @tf.lowering("MirrorPad")

@@ -12,6 +12,7 @@ from ..ir.types import INT32, tensor_type
 from .common import known_int, positive_axis, same_shape
 from .joining import concatenate
 from .kernels import NUMBERS
+from .numerics import log1p_of_fraction
 from .reversing import reverse
 from .sizes import Size, fill_like, insert_axes, size_of
 from .slicing import subscript_axis
@@ -84,7 +85,7 @@ def _cumprod(b: Builder, x: Value, axis: Value, *, op: Op) -> Value:
 
 def _log_add_exp(b: Builder, x: Value, y: Value) -> Value:
     larger, smaller = b.maximum(x, y), b.minimum(x, y)
-    total = b.add(larger, b.log(b.add(b.exp(b.sub(smaller, larger)), 1)))
+    total = b.add(larger, log1p_of_fraction(b, b.exp(b.sub(smaller, larger))))
     return b.select_v2(b.equal(b.abs(larger), np.inf), larger, total)
 
 

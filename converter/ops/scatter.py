@@ -10,7 +10,7 @@ from ..ir.types import INT16, INT32, UINT8
 from .common import known_dims, same_shape, static
 from .gather import require_checked_indices
 from .joining import concatenate
-from .kernels import STORED, versions
+from .kernels import KEEPS_SCALE, STORED, versions
 from .masks import true_positions
 from .segments import reduce_exactly, segments_needed
 from .sizes import Size, insert_axes, reshape, size_of, size_product, sizes_of, vector
@@ -42,7 +42,7 @@ DYNAMIC_UPDATE_SLICE = tfl.define(
     "x, update, starts: int32",
     shape=same_shape,
     fold=_dynamic_update_slice,
-    kernel=Kernel("DYNAMIC_UPDATE_SLICE", STORED - {UINT8}, version=versions(float16=3, int16=4)),
+    kernel=Kernel("DYNAMIC_UPDATE_SLICE", STORED - {UINT8}, None, 8, versions(float16=3, int16=4), integer=KEEPS_SCALE),
 )
 
 

@@ -43,8 +43,8 @@ def _unsorted(name: str, combine: np.ufunc, identity: Callable[[np.dtype], objec
 
 UNSORTED_SEGMENT_SUM = _unsorted("sum", np.add, lambda _: 0)
 UNSORTED_SEGMENT_PROD = _unsorted("prod", np.multiply, lambda _: 1)
-UNSORTED_SEGMENT_MAX = _unsorted("max", np.fmax, lambda dtype: _limits(dtype).min)
-UNSORTED_SEGMENT_MIN = _unsorted("min", np.fmin, lambda dtype: _limits(dtype).max)
+UNSORTED_SEGMENT_MAX = _unsorted("max", np.maximum, lambda dtype: _limits(dtype).min)
+UNSORTED_SEGMENT_MIN = _unsorted("min", np.minimum, lambda dtype: _limits(dtype).max)
 
 
 def reduce_segments(b: Builder, kind: str, x: Value, ids: Value, count: Size) -> Value:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..errors import ShapeError
 from ..ir import UNKNOWN, Array, Builder, Dim, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.dims import ceil_div, is_nonnegative
+from ..ir.types import INT64
 from .common import alias, keeps_type, known_dims
 from .kernels import STORED_OR_STRING, rank_above, versions
 from .sizes import Size, element, insert_axes, vector
@@ -141,6 +142,13 @@ def subscript_axis(b: Builder, x: Value, axis: int, item: Size | slice) -> Value
     return subscript(b, x, [*[slice(None)] * (axis % x.rank), item])
 
 
+def _bound(b: Builder, bounds: Value, entry: int) -> Size:
+    """The largest int64 often stands for "to the end", and must not wrap around on its way to int32."""
+    if bounds.dtype is INT64 and known_dims(bounds, "bounds")[entry] is UNKNOWN:
+        bounds = b.maximum(b.minimum(bounds, 2**31 - 1), -(2**31))
+    return element(b, bounds, entry)
+
+
 def decode_subscript(
     b: Builder, op: Op, x: Value, begin: Value, end: Value, strides: Value
 ) -> tuple[list[Size | slice], list[int]]:
@@ -163,8 +171,8 @@ def decode_subscript(
         elif has("shrink_axis_mask", entry):
             index.append(element(b, begin, entry))
         else:
-            start = None if has("begin_mask", entry) else element(b, begin, entry)
-            stop = None if has("end_mask", entry) else element(b, end, entry)
+            start = None if has("begin_mask", entry) else _bound(b, begin, entry)
+            stop = None if has("end_mask", entry) else _bound(b, end, entry)
             stride = element(b, strides, entry)
             index.append(slice(start, stop, None if stride == 1 else stride))
     return [*index, *[slice(None)] * (x.rank - len(index))], new_axes

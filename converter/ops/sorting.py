@@ -6,11 +6,11 @@ import numpy as np
 
 from ..errors import ShapeError, Unsupported
 from ..ir import UNKNOWN, Array, Builder, DType, Kernel, Shape, Value, tf, tfl
-from ..ir.dims import is_nonnegative
-from ..ir.types import BOOL, INT32
-from .common import known_dims, known_ints, positive_axis, shape_of_rank
+from ..ir.dims import is_nonnegative, product
+from ..ir.types import BOOL, INT32, INT64
+from .common import known_dims, known_int, positive_axis, shape_of_rank, static, with_dim
 from .joining import concatenate
-from .kernels import STORED_NUMBERS, USUAL_VERSIONS
+from .kernels import KEEPS_SCALE, STORED_NUMBERS, USUAL_VERSIONS
 from .masks import true_positions
 from .reshaping import move_axis
 from .scans import for_powers_of_two
@@ -50,7 +50,7 @@ TOPK_V2 = tfl.define(
     "x, k: int32 -> T, int32",
     shape=_top_k_shape,
     fold=_top_k,
-    kernel=Kernel("TOPK_V2", STORED_NUMBERS, version=USUAL_VERSIONS),
+    kernel=Kernel("TOPK_V2", STORED_NUMBERS, version=USUAL_VERSIONS, integer=KEEPS_SCALE),
 )
 
 
@@ -107,15 +107,32 @@ def _distinct(b: Builder, x: Value) -> tuple[Value, Value]:
     is_nan, own = b.not_equal(x, x), b.range(0, size_of(b, x, 0), 1)
     _, ids = b.create(UNIQUE, b.select_v2(is_nan, 0, x))
     distinct, places = b.create(UNIQUE, b.select_v2(is_nan, b.sub(-1, own), ids))
-    return b.gather(x, b.unsorted_segment_min(own, places, size_of(b, distinct, 0)), axis=0), places
+    return _first_of_each(b, x, 0, places, distinct), places
+
+
+def _first_of_each(b: Builder, x: Value, axis: int, places: Value, distinct: Value) -> Value:
+    firsts = b.unsorted_segment_min(b.range(0, size_of(b, places, 0), 1), places, size_of(b, distinct, 0))
+    return b.gather(x, firsts, axis=axis)
+
+
+def _distinct_slices(b: Builder, x: Value, axis: int) -> tuple[Value, Value]:
+    """Number the distinct elements, then the distinct pairs of such numbers, until a slice has only one."""
+    width = static(product(with_dim(x.shape, axis)), "the size of the slices that it compares")
+    if width == 0:
+        raise Unsupported("the slices that it compares are empty")
+    distinct, places = _distinct(b, b.reshape(move_axis(b, x, axis, 0), [-1]))
+    while width > 1:
+        rows, width = b.cast(b.reshape(places, [-1, width]), dtype=INT64), (width + 1) // 2
+        left, right = (subscript_axis(b, rows, 1, half) for half in (slice(width), slice(-width, None)))
+        distinct, places = _distinct(b, b.reshape(b.add(b.mul(left, 1 << 31), right), [-1]))
+    return _first_of_each(b, x, axis, places, distinct), places
 
 
 @tf.lowering("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2")
 def _lower_unique(b: Builder, x: Value, *axis: Value, out_idx: DType) -> list[Value]:
-    if x.rank != 1 and axis and known_ints(axis[0], "axis"):
-        raise Unsupported("its operand must be a vector")
-    values, places = _distinct(b, x)
-    counts = count_ids(b, places, size_of(b, values, 0))
+    along = positive_axis(known_int(axis[0], "axis"), x.rank) if axis and x.rank != 1 else 0
+    values, places = _distinct(b, x) if x.rank == 1 else _distinct_slices(b, x, along)
+    counts = count_ids(b, places, size_of(b, values, along))
     return [values, b.cast(places, dtype=out_idx), b.cast(counts, dtype=out_idx)]
 
 

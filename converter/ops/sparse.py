@@ -6,6 +6,7 @@ from ..ir import Builder, Value, tf
 from ..ir.dims import is_nonnegative
 from ..ir.types import INT32, INT64
 from .common import known_dims, shape_of_rank
+from .complex_numbers import conjugate
 from .indices import invert_permutation, row_major_strides, unravel
 from .joining import concatenate
 from .masks import true_positions
@@ -45,7 +46,9 @@ def _sparse_dense_matmul(
 ) -> Value:
     shape_of_rank(dense, 2)
     row, inner = (1, 0) if adjoint_a else (0, 1)
-    picked = b.gather(b.transpose(dense, [1, 0]) if adjoint_b else dense, _column(b, indices, inner), axis=0)
+    values = conjugate(b, values) if adjoint_a else values
+    dense = b.transpose(conjugate(b, dense), [1, 0]) if adjoint_b else dense
+    picked = b.gather(dense, _column(b, indices, inner), axis=0)
     terms = b.mul(picked, b.expand_dims(values, 1))
     return reduce_segments(b, "sum", terms, _column(b, indices, row), element(b, shape, row))
 

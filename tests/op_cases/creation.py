@@ -17,4 +17,5 @@ CASES = [
     raw("Empty", np.int32([2, 3]), dtype=tf.float32, init=True, unknown=None),
     raw("LinSpace", np.float32(0.1), np.float32(-3), num=7),
     raw("LinSpace", np.float32(2), np.float32(5), np.int64(1)),
+    raw("Range", np.float32(0.5), np.float32(3000), np.float32(0.1)),
 ]

@@ -6,7 +6,7 @@ from . import bools, case, floats, integers, raw
 CASES = [
     raw("Where", bools(3, 4)),
     raw("Where", integers(7, low=-1, high=1).astype(np.float32)),
-    raw("Where", np.zeros((2, 3), bool)),
+    case("Where", lambda mask: tf.shape(tf.where(mask)), np.zeros((2, 3), bool)),
     case("Where", tf.boolean_mask, floats(5, 2), bools(5)),
     case("Where", tf.boolean_mask, floats(5, 2), np.zeros(5, bool)),
     case("Where", lambda x, counts: tf.repeat(x, counts, axis=0), floats(3, 2), np.int32([2, 0, 3])),

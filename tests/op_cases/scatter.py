@@ -38,7 +38,7 @@ CASES = [
     assignment(INFINITE, floats(2), [-3, 1], [3, 2], [1, 1], shrink_axis_mask=2),
     assignment(INFINITE, floats(2, 1, 3), [0, 0, 0], [0, 0, 0], [-2, 1, 1], begin_mask=5, end_mask=5, new_axis_mask=2),
     assignment(integers(2, 3, 4), integers(), [0, 1], [0, 99], [1, 1], ellipsis_mask=1),
-    raw("TensorStridedSliceUpdate", floats(5, 2), np.int32([-3]), np.int32([4]), floats(2, 2), strides=[1], unknown=[1]),
+    raw("TensorStridedSliceUpdate", floats(5, 2), np.int32([-3]), np.int32([4]), floats(2), strides=[1], unknown=[1]),
     raw("StridedSliceGrad", floats(2), shape=[4, 3], begin=[0, 1], end=[4, 2], strides=[2, 1], shrink_axis_mask=2),
     stitch("DynamicStitch"),
     stitch("ParallelDynamicStitch"),

@@ -1,6 +1,7 @@
 import numpy as np
+import tensorflow as tf
 
-from . import floats, integers, raw
+from . import case, floats, integers, raw
 
 IDS = np.int32([3, 0, -1, 3, 1])
 SORTED_IDS = np.int64([0, 0, 2, 3, 3])
@@ -10,7 +11,7 @@ HUGE = integers(5, 2, dtype=np.int64, low=-(2**60), high=2**60)
 CASES = [
     raw("UnsortedSegmentSum", floats(2, 3, 2), integers(2, 3, dtype=np.int64, low=-1, high=2), np.int64(4)),
     raw("UnsortedSegmentSum", floats(0, 2), integers(0), num_segments=2),
-    raw("SegmentSum", floats(0, 2), integers(0)),
+    case("SegmentSum", lambda x, ids: tf.shape(tf.math.segment_sum(x, ids)), floats(0, 2), integers(0)),
     raw("SegmentMean", integers(5), SORTED_IDS),
     raw("Bincount", integers(9, low=0), size=6, weights=np.int64([])),
     raw("Bincount", integers(2, 5, low=0), np.int32(7), floats(2, 5)),

@@ -12,4 +12,6 @@ CASES = [
     raw("Slice", integers(3, 4), np.int64([1, 1]), np.int64([-1, 2]), unknown=[(0, 0)]),
     *[case("StridedSlice", lambda x, index=index: x[index], floats(3, 4, 5)) for index in INDICES],
     *[case("StridedSlice", lambda x, i: (x[i], x[:, i:], x[..., :i]), floats(3, 4, 5), np.int32(i)) for i in (1, -1)],
+    raw("StridedSlice", floats(5), np.int64([1]), np.int64([2**63 - 1]), strides=np.int64([1]), unknown=[(0, 0)]),
+    raw("StridedSlice", floats(5), np.int64([2**40]), np.int64([-(2**40)]), np.int64([-2]), unknown=[(0, 0)]),
 ]

@@ -14,7 +14,7 @@ def embed(combiner, weighted=False):
     """What a feature column makes of a batch of ids, padded with -1."""
 
     def function(ids):
-        places = tf.where(ids != -1)
+        places = tf.where(tf.not_equal(ids, -1))
         sparse = tf.SparseTensor(places, tf.gather_nd(ids, places), tf.shape(ids, out_type=tf.int64))
         sparse = tf.sparse.reshape(sparse, [tf.shape(ids)[0], -1])
         weights = sparse.with_values(tf.cast(sparse.values, tf.float32) + 0.5) if weighted else None
