@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -25,7 +26,6 @@ def with_advice(refused: Refusal, model: Path, selection: Selection, convert: Ca
 
     faults = refused.faults
     if any(fault.is_misfit for fault in faults):
-        faults = [fault for fault in faults if fault.is_misfit]
         given = " ".join(_input_flag(each) for each in selection.inputs if each.shape is not None)
         advice = [
             f"The shapes in {given} do not fit this model. Give ones that it was built for."
@@ -47,7 +47,13 @@ def _cut_advice(refused: Refusal, model: Path, given: Selection, convert: Callab
     inline(module)
     nodes = {fault.node for fault in refused.faults}
     functions = module.entry_points
-    function = next((f for f in functions if any(op.location in nodes for op in f.body.walk())), functions[0])
+    spared = [each for each in functions if all(op.location not in nodes for op in each.body.walk())]
+    function = next((each for each in functions if each not in spared), functions[0])
+    if spared and function not in spared:
+        others = given._replace(signatures=[each.signature.key for each in spared if each.signature])
+        with contextlib.suppress(TflcError):
+            convert(read_model(model, others).module)
+            yield f"Other signatures convert as they are: {' '.join(_flags(others._replace(inputs=())))}"
     infer_block(function.body)
     for _ in range(_MAX_ROUNDS):
         known = len(nodes)

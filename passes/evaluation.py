@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 
 from ..converter.errors import Unsupported
-from ..converter.ir import Op, Replacement, Rewriter, Rule
+from ..converter.ir import Op, Replacement, Rewriter, Rule, Value
+from ..converter.ir.effects import is_pure
 
 
-def evaluate_with_tensorflow(ops: Iterable[Op], failures: dict[Op, Unsupported]) -> Rule:
-    """A rule for the kinds of tf op among `ops`. Where it fails, it notes why in `failures`."""
+def evaluate_with_tensorflow(ops: Sequence[Op], wanted: Collection[Value], failures: dict[Op, Unsupported]) -> Rule:
+    """A rule that computes the `wanted` values which depend on constants alone. It notes in `failures` why it cannot.
+
+    `ops` are in the order of execution, and include all that those values come from.
+    """
+    subgraph = _constant_sources(ops, wanted) if wanted else {}
 
     def evaluate(b: Rewriter, op: Op) -> Replacement:
-        if not op.operands or op.regions or any(operand.constant is None for operand in op.operands):
+        if op not in subgraph or any(operand.constant is None for operand in op.operands):
             return None
         from ..converter.runtime.tensorflow import is_self_contained, run_kernel
 
@@ -24,5 +29,16 @@ def evaluate_with_tensorflow(ops: Iterable[Op], failures: dict[Op, Unsupported])
             failures.setdefault(op, failure)
             return None
 
-    kinds = dict.fromkeys(op.definition for op in ops if op.definition.dialect == "tf")
-    return Rule("evaluate_with_tensorflow", list(kinds), evaluate)
+    return Rule("evaluate_with_tensorflow", list(dict.fromkeys(op.definition for op in subgraph)), evaluate)
+
+
+def _constant_sources(ops: Sequence[Op], wanted: Collection[Value]) -> dict[Op, None]:
+    constant: set[Op | None] = set()
+    for op in ops:
+        if not op.regions and is_pure(op) and all(x.constant is not None or x.op in constant for x in op.operands):
+            constant.add(op)
+    needed = {value.op for value in wanted} & constant
+    for op in reversed(ops):
+        if op in needed:
+            needed.update(operand.op for operand in op.operands)
+    return dict.fromkeys(op for op in ops if op in needed and op.definition.dialect == "tf")

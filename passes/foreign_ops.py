@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..converter.errors import ShapeError, Unsupported
-from ..converter.ir import DType, Effect, Kernel, Op, OpDef, Replacement, Rewriter, Rule, Shape, TensorType
+from ..converter.ir import DType, Effect, Kernel, Op, OpDef, Replacement, Rewriter, Rule, Shape, ShapeAttr, TensorType
 from ..converter.ir.inference import infer
 from ..converter.ir.types import DTYPES, RESOURCE
 from ..schemas.tensorflow import op_defs
@@ -90,6 +90,8 @@ def _custom_options(op: Op) -> bytes:
             with builder.Vector():
                 for item in value:
                     add(name, item)
+        elif isinstance(value, ShapeAttr) and value.dims is not None:
+            add(name, tuple(dim if isinstance(dim, int) else -1 for dim in value.dims))
         elif isinstance(value, str):
             builder.String(_Encoded(encoded(value)))
         elif isinstance(value, float):
@@ -97,7 +99,7 @@ def _custom_options(op: Op) -> bytes:
         elif isinstance(value, int | DType):
             builder.Add(tensor_type_code(value) if isinstance(value, DType) else value)
         else:
-            raise Unsupported(f"its attribute {name} is a shape, tensor or function, which options cannot hold")
+            raise Unsupported(f"its attribute {name} is of a kind that a custom op's options cannot hold")
 
     with builder.Map():
         for name, value in op.attrs.items():

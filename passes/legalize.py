@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..converter.errors import UnknownRank, Unsupported
-from ..converter.ir import Module, Op, Replacement, Rewriter, rewrite, rule_on, tf
+from ..converter.errors import UnknownRank, Unsupported, UsageError
+from ..converter.ir import Module, Op, Replacement, Rewriter, Rule, rewrite, rule_on, tf
 from ..converter.ir.folding import lower
 from . import control_flow
 from .evaluation import evaluate_with_tensorflow
@@ -19,6 +19,8 @@ from .registry import Option, register
 )
 def legalize(module: Module, allow_flex: bool = False, allow_custom_ops: bool = False) -> None:
     """Lower TensorFlow ops to TFLite builtins, or report all that cannot be."""
+    if module.variables:
+        raise UsageError("the model has variables, so the pipeline needs the pass freeze-variables before legalize")
     failures: dict[Op, Unsupported] = {}
 
     @rule_on(record for record in tf.records.values() if record.lower)
@@ -37,11 +39,15 @@ def legalize(module: Module, allow_flex: bool = False, allow_custom_ops: bool = 
         rewrite(module, rules)
         return [op for op in module.walk() if op.definition.dialect == "tf"]
 
-    # Each resort waits until the better ones have done all that they can.
-    rules = [*control_flow.RULES, lower_to_builtins]
+    def evaluating(ops: list[Op]) -> Rule:
+        return evaluate_with_tensorflow(module.walk() if ops else [], [x for op in ops for x in op.results], failures)
+
+    # What leads to an op without a lowering is evaluated first: once lowered, TensorFlow could no longer run it.
+    hopeless = [op for op in module.walk() if op.definition.dialect == "tf" and not op.definition.lower]
+    rules = [*control_flow.RULES, evaluating(hopeless), lower_to_builtins]
     left = apply_rules()
     if left:
-        rules.append(evaluate_with_tensorflow(left, failures))
+        rules.append(evaluating(left))
         left = apply_rules()
     if left and (allow_flex or allow_custom_ops):
         rules.append(carry_over(left, failures, allow_flex, allow_custom_ops))

@@ -12,7 +12,7 @@ from ..converter.errors import ModelError
 from ..converter.ir import Array, Builder, Constant, Module, Op, Rewriter, Value
 from ..converter.ir.types import INT32, INT64, RESOURCE, STRING
 from ..converter.ops.common import build_tf
-from ..converter.ops.tables import FIND, IMPORT, INITIALIZE, INITIALIZE_FROM_FILE, SIZE, TABLES
+from ..converter.ops.tables import FIND, IMPORT, INITIALIZE, INITIALIZE_FROM_FILE, SIZE, STATIC_TABLE, TABLES
 from ..converter.ops.tf_terms import Term
 from .evaluation import evaluate_with_tensorflow
 from .registry import register
@@ -33,37 +33,41 @@ def freeze_tables(module: Module) -> None:
     for op in module.walk():
         if op.definition in TABLES:
             tables.setdefault(op.attrs["shared_name"], []).append(op)
-    initializers = [function.body for function in module.functions.values() if function.is_initializer]
+    initializers = [function for function in module.functions.values() if function.is_initializer]
+    start_up = {op: position for function in initializers for position, op in enumerate(function.body.ops())}
     for table_id, declarations in enumerate(tables.values(), _FIRST_TABLE_ID):
         users = [user for declaration in declarations for user in declaration.result.users]
         readers = [user for user in users if user.definition in (FIND, SIZE)]
         fillers = [user for user in users if user.definition in (IMPORT, INITIALIZE, INITIALIZE_FROM_FILE)]
-        if len(readers) + len(fillers) != len(users) or any(filler.block not in initializers for filler in fillers):
+        if len(readers) + len(fillers) != len(users):
+            continue
+        at_load = sorted((filler for filler in fillers if filler in start_up), key=start_up.__getitem__)
+        if declarations[0].definition is STATIC_TABLE:  # its first filling holds, and a request may be what does it
+            deciding = at_load[:1] or list({filler.location: filler for filler in fillers}.values())
+        else:  # each import replaces what was there
+            deciding = at_load[-1:] if len(at_load) == len(fillers) else None
+        if deciding is None or len(deciding) > 1:
             continue
         if readers:
-            contents = _contents(declarations[0], fillers)
+            contents = _contents(declarations[0], *deciding)
             if contents is None:
                 continue
             _Table(module, declarations[0], table_id, contents).replace(readers)
         for op in (*fillers, *declarations):
             op.erase()
-    for name, function in list(module.functions.items()):
-        if function.is_initializer:
-            Rewriter(function.body, {}).run()
-            if function.body.first is function.body.last:
-                del module.functions[name]
+    for function in initializers:
+        Rewriter(function.body, {}).run()
+        if function.body.first is function.body.last:
+            del module.functions[function.name]
 
 
-def _contents(table: Op, fillers: list[Op]) -> _Contents | None:
-    """None unless all is constant. An import replaces a mutable table's contents; any other is filled only once."""
-    if not fillers:
+def _contents(table: Op, filler: Op | None = None) -> _Contents | None:
+    """None unless all is constant."""
+    if filler is None:
         raise ModelError(
             f"nothing fills the table {table.location!r} when the model is loaded; export the model with the table's "
             "initializer, or give the checkpoint that holds it"
         )
-    assert fillers[0].block is not None
-    position = {op: index for index, op in enumerate(fillers[0].block.ops())} if len(fillers) > 1 else {fillers[0]: 0}
-    filler = (min if table.definition is TABLES[0] else max)(fillers, key=position.__getitem__)
     if any(operand.constant is None for operand in filler.operands[1:]):
         _fold(filler)
     arrays = [array for operand in filler.operands[1:] if (array := operand.array()) is not None]
@@ -86,10 +90,10 @@ def _contents(table: Op, fillers: list[Op]) -> _Contents | None:
 
 
 def _fold(filler: Op) -> None:
-    initializer = filler.block
-    assert initializer is not None
-    rule = evaluate_with_tensorflow(initializer.walk(), {})
-    Rewriter(initializer, {root: [rule] for root in rule.roots}).run()
+    block = filler.block
+    assert block is not None
+    rule = evaluate_with_tensorflow(block.walk(), filler.operands[1:], {})
+    Rewriter(block, {root: [rule] for root in rule.roots}).run()
 
 
 class _Table:
@@ -97,11 +101,11 @@ class _Table:
         self._module = module
         self._name: str = declaration.attrs["shared_name"]
         self._id = table_id
+        self._filled: set[int] = set()
         self._keys, self._values = contents
         self._constants = Constant.of(self._keys), Constant.of(self._values)
 
     def replace(self, readers: list[Op]) -> None:
-        filled: set[int] = set()
         for reader in readers:
             if reader.block is None:  # folding the initializer found it unused
                 continue
@@ -109,13 +113,13 @@ class _Table:
             if reader.definition is SIZE:
                 result = b.constant(len(self._keys), INT64)
             else:
-                result = self._find(*[Term(b, operand) for operand in reader.operands[1:]], filled=filled).value
+                result = self._find(*[Term(b, operand) for operand in reader.operands[1:]]).value
             for user, _ in reader.result.uses:
                 user.stale = True
             reader.result.replace_uses(result)
             reader.erase()
 
-    def _find(self, keys: Term, default: Term, filled: set[int]) -> Term:
+    def _find(self, keys: Term, default: Term) -> Term:
         element = self._values.shape[1:]
         if not len(self._keys):
             shape = keys.shape().apply("ConcatV2", keys.literal(element, INT32), 0)
@@ -123,10 +127,11 @@ class _Table:
         stored_keys, values = map(keys.literal, self._constants)
         types = keys.value.dtype, default.value.dtype
         if not element and default.value.type.shape == () and STRING in types and INT64 in types:
-            return self._hashed(keys, values, default, self._id, filled)
+            return self._hashed(keys, values, default, self._id)
         if keys.value.dtype is STRING:
+            # A table of positions. It has its own id, since another lookup may use the table of values.
             numbers = keys.literal(np.arange(len(self._keys)), INT64)
-            position = self._hashed(keys, numbers, numbers.like(-1), self._id + _FIRST_TABLE_ID, filled)
+            position = self._hashed(keys, numbers, numbers.like(-1), self._id + _FIRST_TABLE_ID)
             is_found, position = position >= 0, position.maximum(0)
         else:
             position = self._search(keys, stored_keys)
@@ -138,15 +143,15 @@ class _Table:
             is_found = is_found.apply("ExpandDims", -1)
         return is_found.select(values.gather(position), default)
 
-    def _hashed(self, keys: Term, values: Term, default: Term, table_id: int, filled: set[int]) -> Term:
+    def _hashed(self, keys: Term, values: Term, default: Term, table_id: int) -> Term:
         """A lookup in one of LiteRT's tables, which is filled when it is first needed."""
 
         def handle(b: Builder) -> Value:
             dtypes = {"key_dtype": keys.value.dtype, "value_dtype": values.value.dtype}
             return build_tf(b, "HashTableV2", [], RESOURCE, shared_name=self._name, table_id=table_id, **dtypes)
 
-        if table_id not in filled:
-            filled.add(table_id)
+        if table_id not in self._filled:
+            self._filled.add(table_id)
             b = at_start_up(self._module, self._name)
             operands = [handle(b), Value.of(self._constants[0], f"{self._name}/keys"), values.value.stand_in()]
             b.insert(Op(IMPORT, operands, (), {}, self._name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from ..converter.errors import ModelError
-from ..converter.ir import Block, Builder, Effect, Function, Module, Op, Value, rewrite
+from ..converter.ir import YIELD, Block, Builder, Effect, Function, Module, Op, Value, rewrite
 from ..converter.ir.effects import accesses
 from ..converter.ir.folding import fold
 from ..converter.ir.inference import try_infer
@@ -120,7 +120,7 @@ def _drop_unobserved_writes(module: Module) -> None:
     for op in module.walk():
         if op.definition is ASSIGN_VARIABLE_OP and (name := _name(op.operands[0])):
             writes.setdefault(name, []).append(op)
-        elif op.next is not None and op.definition.effect in (Effect.WRITE, Effect.UNKNOWN):
+        elif op.definition is not YIELD and op.definition.effect in (Effect.WRITE, Effect.UNKNOWN):
             pending.append(op)
     needed: set[Op] = set()
     while pending:

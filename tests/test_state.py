@@ -78,9 +78,15 @@ def test_dtypes(tmp_path, dtype):
     assert_same_steps(tmp_path, last, lambda x: (tf.identity(last), tf.identity(last.assign(x))), *inputs)
 
 
-def test_a_variable_that_grows(tmp_path):
-    rows = tf.Variable(X[:2], shape=[None, 3])
-    assert_same_steps(tmp_path, rows, lambda x: (rows * 2, rows.assign(tf.concat([rows, x], 0)) + 1))
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_variable_that_grows(tmp_path, dtype, count):
+    rows = tf.Variable(X[:count].astype(dtype), shape=[None, 3])
+
+    def step(x):
+        return tf.cast(rows.assign(tf.concat([rows, tf.cast(x, dtype)], 0)), tf.float32) + 1
+
+    assert_same_steps(tmp_path, rows, step)
 
 
 def test_reads_merge_only_between_writes(tmp_path):
@@ -193,7 +199,22 @@ def test_training_on_the_device(tmp_path):
         return loss
 
     calls = [(key, X) for key in ("infer", "train", "train", "infer")]
-    assert_same_history(tmp_path, [model.weights, optimizer.variables], {"train": train, "infer": model}, calls)
+    assert_same_history(tmp_path, [model, optimizer], {"train": train, "infer": model}, calls)
+
+
+def test_keras_keeps_recurrent_state_and_drops_seeds(tmp_path):
+    import keras
+
+    layers = [keras.layers.Dropout(0.3), keras.layers.LSTM(2, stateful=True, dropout=0.2)]
+    model = keras.Sequential([keras.Input([4, 3], batch_size=1, name="x"), *layers])
+    model.set_weights([random(*weight.shape) for weight in model.weights])
+    model.export(str(tmp_path), verbose=False, input_signature=[tf.TensorSpec([1, 4, 3], name="x")])
+    converted = convert_path(tmp_path)
+    expected = [model(X[None]).numpy() for _ in range(3)]
+    assert converted.ops["VAR_HANDLE"] == 4
+    for interpreter in converted.interpreters():
+        for want in expected:
+            assert_close(interpreter.get_signature_runner("serving_default")(x=X[None])["output_0"], want)
 
 
 def test_a_variable_that_only_the_initializer_writes_is_frozen(tmp_path):
@@ -212,17 +233,12 @@ def test_a_variable_that_only_the_initializer_writes_is_frozen(tmp_path):
 
 
 def test_a_write_of_another_shape_is_refused(tmp_path):
-    module = tf.Module()
-    module.v = tf.Variable(X)
-
-    @tf.function(input_signature=[tf.TensorSpec([2])])
-    def step(x):
-        before = module.v + 0
-        tf.raw_ops.AssignVariableOp(resource=module.v.handle, value=x)
-        return before
-
+    with old_graph(), v1.Session() as session:
+        x, v = v1.placeholder(tf.float32, [2], "x"), v1.get_variable("v", initializer=X)
+        session.run(v.initializer)
+        save_session(tmp_path / "m", session, {"x": x}, {"y": v1.assign(v, x, validate_shape=False) + 1})
     with pytest.raises(ModelError, match="declared"):
-        convert_path(save_module(tmp_path, module, step))
+        convert_path(tmp_path / "m")
 
 
 def test_ordering_constraints():

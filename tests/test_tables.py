@@ -1,11 +1,17 @@
 """Hash tables, their initializers and their files."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import old_graph, save_module, save_session, v1
+from graphs import old_graph, save_module, save_session, v1, write_graph
 from oracle import convert_path
 from tflc.converter.errors import ModelError
+from tflc.converter.formats.tensorflow import Selection, read_model
+from tflc.passes.manager import run_pipeline
+from tflc.passes.pipelines import plan
+from upstream import check_against_upstream
 
 WORDS = np.array([b"pear", b"", b"fig", b"caf\xc3\xa9", b"apple"], object)
 QUERIES = np.array([[b"fig", b"plum", b""], [b"apple", b"Fig", b"caf\xc3\xa9"]], object)
@@ -42,7 +48,6 @@ PAIRS = {
     "int32-float32": (np.int32(SPREAD), np.float32(SPREAD) / 3, 0.5, np.int32(NUMBERS), 0),
     "consecutive": (np.array([4, 2, 3, 1, 5]), SPREAD, -1, NUMBERS, 0),
     "single": (np.array([3]), np.array([9]), -1, NUMBERS, 0),
-    "empty": (SPREAD[:0], SPREAD[:0], -1, NUMBERS, 0),
 }
 
 
@@ -75,6 +80,14 @@ def test_tables_and_variables_live_side_by_side_in_a_loop(tmp_path):
     assert_looks_up(tmp_path, [forward, backward, total], function, QUERIES)
 
 
+def test_upstream_reads_tables_and_variables(tmp_path):
+    table, total = static(WORDS, SPREAD, 0), tf.Variable(np.int64(0))
+    model = save(tmp_path, [table, total], lambda x: total.assign_add(tf.reduce_sum(table.lookup(x))) + 1, QUERIES)
+    module = read_model(model, Selection()).module
+    run_pipeline(module, plan(), nullcontext)
+    check_against_upstream(module)
+
+
 def test_keras_lookups(tmp_path):
     import keras
 
@@ -89,6 +102,19 @@ def test_a_mutable_table_that_is_only_read(tmp_path, values, default):
     table = tf.lookup.experimental.MutableHashTable(tf.string, values.dtype, default)
     table.insert(WORDS, values)
     assert_looks_up(tmp_path, table, table.lookup, QUERIES)
+
+
+def test_an_empty_table(tmp_path):
+    table = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, -1)
+    assert_looks_up(tmp_path, table, table.lookup, QUERIES)
+
+
+def test_a_frozen_graph_that_fills_its_table_on_each_request(tmp_path):
+    with old_graph() as graph:
+        x, table = v1.placeholder(tf.string, [2], "x"), static(WORDS, SPREAD, -1)
+        with tf.control_dependencies([v1.tables_initializer()]):
+            tf.identity(table.lookup(x), "y")
+    convert_path(write_graph(graph, tmp_path)).check({"x": np.array([b"fig", b"?"])}, {"y": np.array([3, -1])})
 
 
 def test_a_table_that_the_model_writes_is_refused(tmp_path):
@@ -113,7 +139,7 @@ def from_file(folder, text, key=(tf.string, -2), value=(tf.int64, -1), **options
     ("text", "options"),
     [
         (b"apple\nfig\ncaf\xc3\xa9\n", {}),
-        (b"\xef\xbb\xbfapple\r\nf\rig\r\nplum \r\nFig", {"value_index_offset": 3}),
+        (b"\xef\xbb\xbfapple\r\nf\rig\r\nfig\r\r\nplum \r\ncaf\xc3\xa9\r\nFig\r", {"value_index_offset": 3}),
         (b"apple\nfig\nplum\n\n", {"vocab_size": 2}),
         (b"0.5,fig,x\n -2e1 ,apple\n", {"key": (tf.string, 1), "value": (tf.float32, 0), "delimiter": ","}),
         (b"fig\t7\napple\t+8\n", {"key": (tf.string, 0), "value": (tf.int64, 1), "value_index_offset": 3}),
@@ -166,9 +192,8 @@ def test_a_table_without_an_initializer_is_refused(tmp_path):
         x = v1.placeholder(tf.string, [2], "x")
         table = tf.raw_ops.HashTableV2(key_dtype=tf.string, value_dtype=tf.int64, name="words")
         tf.raw_ops.LookupTableFindV2(table_handle=table, keys=x, default_value=np.int64(-1))
-    (tmp_path / "m.pb").write_bytes(graph.as_graph_def().SerializeToString())
     with pytest.raises(ModelError, match="nothing fills the table 'words'"):
-        convert_path(tmp_path / "m.pb")
+        convert_path(write_graph(graph, tmp_path))
 
 
 def test_vocabulary_feature_columns(tmp_path):

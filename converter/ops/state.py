@@ -7,13 +7,13 @@ from itertools import takewhile
 from typing import TypeVar
 
 from ..errors import Unsupported
-from ..ir import Builder, Effect, Kernel, Op, OpDef, Shape, ShapeAttr, Value, tf, tfl
-from ..ir.dims import spell
+from ..ir import Builder, DType, Effect, Kernel, Op, OpDef, Shape, ShapeAttr, Value, tf, tfl
+from ..ir.dims import is_static, spell
 from ..ir.inference import may_equal
 from ..ir.records import Hook
-from ..ir.types import COMPLEX64, INT32, RESOURCE, UINT32
+from ..ir.types import COMPLEX64, FLOAT32, INT32, RESOURCE, UINT32
 from .common import build_tf
-from .kernels import STORED
+from .kernels import STORED, XNNPACK_RANK
 from .tf_terms import Term
 
 _Function = TypeVar("_Function", bound=Hook)
@@ -45,7 +45,7 @@ ASSIGN_VARIABLE = tfl.define(
     "handle: resource, value",
     shape=no_results,
     effect=Effect.WRITE,
-    kernel=Kernel("ASSIGN_VARIABLE", STORED | {UINT32, COMPLEX64}),
+    kernel=Kernel("ASSIGN_VARIABLE", STORED | {UINT32, COMPLEX64}, None, XNNPACK_RANK),
 )
 
 
@@ -53,17 +53,26 @@ def _var_handle(b: Builder, *, shared_name: str, shape: ShapeAttr) -> Value:
     return b.var_handle(container="", shared_name=shared_name, shape=shape)
 
 
+def _stored_dtype(handle: Value, dtype: DType) -> DType:
+    """XNNPACK takes over float variables, and overruns one that grows. It leaves their bits alone as integers."""
+    return INT32 if dtype is FLOAT32 and not is_static(_variable_shape(handle) or ()) else dtype
+
+
+def _as(b: Builder, value: Value, dtype: DType) -> Value:
+    return value if value.dtype is dtype else b.bitcast(value, dtype=dtype)
+
+
 def _read(b: Builder, handle: Value, *, op: Op) -> Value:
     if _variable_shape(handle) is None:
         raise Unsupported("its variable, and that variable's rank, must be known")
-    return b.read_variable(handle, dtype=op.result.dtype)
+    return _as(b, b.read_variable(handle, dtype=_stored_dtype(handle, op.result.dtype)), op.result.dtype)
 
 
 def _assign(b: Builder, handle: Value, value: Value) -> Sequence[Value]:
     declared = _variable_shape(handle)
     if declared is not None and (len(declared) != value.rank or not all(map(may_equal, declared, value.shape))):
         raise Unsupported(f"it gives the shape {spell(value.shape)} to a variable that is declared {spell(declared)}")
-    return b.create(ASSIGN_VARIABLE, handle, value)
+    return b.create(ASSIGN_VARIABLE, handle, _as(b, value, _stored_dtype(handle, value.dtype)))
 
 
 VAR_HANDLE_OP = tf.define("VarHandleOp", shape=lambda: (), lower=_var_handle)

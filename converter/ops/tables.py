@@ -62,6 +62,7 @@ TABLES = [
     tf.define(name, shape=lambda: None, lower=_table)
     for name in ("HashTableV2", "MutableHashTableV2", "MutableHashTableOfTensorsV2")
 ]
+STATIC_TABLE = TABLES[0]
 FIND = tf.define("LookupTableFindV2", shape=_found_shape, lower=_find, effect=Effect.READ)
 SIZE = tf.define("LookupTableSizeV2", shape=lambda table: (), effect=Effect.READ)
 IMPORT = tf.define("LookupTableImportV2", shape=no_results, lower=_import, effect=Effect.WRITE)

@@ -85,6 +85,7 @@ def _imported(op: Op) -> Iterator[tuple[Any, list[Any], list[Any]]]:
                 graph = tf.compat.v1.GraphDef()
                 node = graph.node.add()
                 node.ParseFromString(node_def(op).SerializeToString())
+                node.name = "op"
                 node.input[:] = names = [f"x{index}:0" for index in range(len(inputs))]
                 graph.versions.producer = tf.version.GRAPH_DEF_VERSION
                 for name, tensor in zip(names, inputs, strict=True):

@@ -20,9 +20,10 @@ def dtype_number(dtype: DType) -> int:
 
 
 def node_def(op: Op) -> Proto:
-    """A node named after its op, with an empty name for each input. TensorFlow must have a definition of the op."""
+    """A node with no name, and an empty name for each input. TensorFlow must have a definition of the op."""
     definition = op_defs()[op.definition.short_name]
-    node = message_class("tensorflow.NodeDef")(name=definition.name, op=definition.name, input=[""] * len(op.operands))
+    node = message_class("tensorflow.NodeDef")(op=definition.name, input=[""] * len(op.operands))
+    node.experimental_debug_info.original_node_names.append(op.location)
     attrs = dict(op.attrs)
     _derive_types(attrs, definition.input_arg, op.operands)
     _derive_types(attrs, definition.output_arg, op.results)

@@ -22,7 +22,7 @@ def read_vocabulary(file: Path, attrs: Attributes, key_dtype: DType, value_dtype
     if not file.is_file():
         raise ModelError(f"The vocabulary {file} is missing. Copy the model again, with its assets folder.")
     try:
-        lines = file.read_bytes().replace(b"\r", b"").split(b"\n")
+        lines = [line.removesuffix(b"\r") for line in file.read_bytes().split(b"\n")]
     except OSError as error:
         raise ModelError(f"{file} cannot be read: {error.strerror}.") from None
     if not lines[-1]:
