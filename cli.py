@@ -144,6 +144,22 @@ def passes() -> None:
     click.echo(formatter.getvalue(), nl=False)
 
 
+@main.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--markdown", is_flag=True, help="Print the manual's page on ops.")
+def ops(names: Sequence[str], markdown: bool) -> None:
+    """List the TensorFlow ops that convert and the builtins that they become, with their limits.
+
+    A NAME is that of an op or a builtin, and may hold wildcards.
+    """
+    from .passes.kernel_limits.ranks import can_fit_rank
+    from .report.ops import as_markdown, as_text, tables
+
+    with _reporting_errors():
+        found = tables(names, can_fit_rank)
+    click.echo(as_markdown(found) if markdown else as_text(found), nl=False)
+
+
 def _parse_input(text: str) -> InputTensor:
     from .converter.formats.tensorflow import InputTensor
     from .converter.ir import UNKNOWN, ShapeAttr

@@ -10,7 +10,7 @@ from ...converter.ir import Block, Builder, DType, Effect, Kernel, Op, OpDef, Te
 from ...converter.ir.dims import broadcast
 from ...converter.ir.types import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING
 from ...converter.ops.reshaping import move_axis
-from ...converter.ops.sizes import reshape, size_product, sizes_of
+from ...converter.ops.sizes import insert_axes, reshape, size_product, sizes_of
 from .empty import unpack_by_slices
 
 _INDICES = (INT32, INT64)
@@ -20,6 +20,8 @@ def missing_dtype(op: Op, kernel: Kernel) -> DType | None:
     """The dtype of the op's data, of an index or of a result, if the kernel does not take it."""
     if op.operands and op.data.dtype not in kernel.dtypes and not op.data.type.quantization:
         return op.data.dtype
+    if op.definition is tfl.gather and op.data.dtype is STRING and op.data.rank > 1:
+        return STRING  # it takes strings from a vector only
     if op.definition is tfl.cast:
         return None if op.result.dtype in kernel.dtypes else op.result.dtype
     return next((value.dtype for value in _indices(op) if value.dtype not in _INDICES), None)
@@ -40,16 +42,18 @@ def fit_dtypes(b: Builder, op: Op, kernel: Kernel) -> Value | Sequence[Value] | 
     record, dtype = op.definition, op.data.dtype
     if record is tfl.cast or record.effect is not Effect.NONE:
         return None
+    if dtype is STRING and record.moves_data:
+        return _move_strings(b, op)
     if dtype in kernel.dtypes:
         return _computed_in(b, op, dtype)
-    if dtype is STRING:
-        return _move_strings(b, op) if record.moves_data else None
     if dtype is not BOOL and not dtype.is_integer:
         return None
     expansion = _EXPANSIONS.get(record)
     if expansion is not None and dtype in _INDICES:
         return expansion(b, op, *op.operands) if op.attrs.get("fused_activation_function", "NONE") == "NONE" else None
-    candidates = [wide for wide in (INT8, INT16, INT32, INT64) if wide in kernel.dtypes or expansion and wide in _INDICES]
+    candidates = [
+        wide for wide in (INT8, INT16, INT32, INT64) if wide in kernel.dtypes or (expansion and wide in _INDICES)
+    ]
     if record is tfl.pow:
         candidates = [INT64]  # the int32 kernel does not wrap around
     if record.moves_data or record is tfl.max_pool_2d:
@@ -70,6 +74,9 @@ def _computed_in(b: Builder, op: Op, dtype: DType) -> list[Value]:
     specs = zip(op.operands, op.definition.operand_specs(len(op.operands)), strict=True)
     operands = [b.cast(operand, dtype=dtype if spec.is_data else fitted(operand)) for operand, spec in specs]
     results = b.create(op.definition, *operands, dtype=fitted(op.results[-1]), **op.attrs)
+    if op.definition in (tfl.unsorted_segment_max, tfl.unsorted_segment_min):  # an empty segment gives an extreme
+        extremes = np.iinfo(op.data.dtype.numpy)
+        results = [b.maximum(b.minimum(results[0], extremes.max), extremes.min)]
     return [b.cast(new, dtype=old.dtype) for old, new in zip(op.results, results, strict=True)]
 
 
@@ -94,6 +101,15 @@ def _matrix_product(b: Builder, op: Op, x: Value, y: Value) -> Value:
     columns = y if op.attrs["adj_y"] else move_axis(b, y, -1, -2)
     products = b.mul(b.expand_dims(rows, rows.rank - 1), b.expand_dims(columns, columns.rank - 2))
     return b.sum(products, [products.rank - 1], keep_dims=False)
+
+
+def _by_segment(reduction: OpDef, neutral: int) -> Callable[..., Value]:
+    def expand(b: Builder, op: Op, x: Value, ids: Value, count: Value) -> Value:
+        segments = insert_axes(b, b.range(0, b.reshape(count, []), 1), range(1, x.rank + 1))
+        belongs = b.equal(segments, insert_axes(b, ids, range(ids.rank, x.rank)))
+        return b.create(reduction, b.select_v2(belongs, x, neutral), list(range(1, ids.rank + 1)), keep_dims=False)[0]
+
+    return expand
 
 
 def _bounds(x: Value) -> tuple[int, int]:
@@ -178,6 +194,10 @@ _EXPANSIONS: dict[OpDef, Callable[..., Value | list[Value]]] = {
     tfl.arg_max: _arg_extremum(tfl.reduce_max),
     tfl.arg_min: _arg_extremum(tfl.reduce_min),
     tfl.batch_matmul: _matrix_product,
+    tfl.unsorted_segment_sum: _by_segment(tfl.sum, 0),
+    tfl.unsorted_segment_prod: _by_segment(tfl.reduce_prod, 1),
+    tfl.unsorted_segment_max: _by_segment(tfl.reduce_max, -(2**63)),
+    tfl.unsorted_segment_min: _by_segment(tfl.reduce_min, 2**63 - 1),
     tfl.unpack: lambda b, op, x: unpack_by_slices(b, op),
 }
 """int32 and int64 ops in terms of others that have kernels for them."""

@@ -9,7 +9,9 @@ from ...converter.ops.slicing import subscript_axis
 
 
 def empty_rules(module: Module) -> list[Rule]:
-    input_sizes = {dim for function in module.entry_points for x in function.body.arguments for dim in x.type.shape or ()}
+    input_sizes = {
+        dim for function in module.entry_points for x in function.body.arguments for dim in x.type.shape or ()
+    }
 
     @rule_on([tfl.unpack])
     def unpack_what_may_be_empty(b: Rewriter, op: Op) -> Replacement:

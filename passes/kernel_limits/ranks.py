@@ -18,6 +18,10 @@ def highest_rank(op: Op) -> int:
     return max((value.rank for value in (*op.operands, *op.results)), default=0)
 
 
+def can_fit_rank(record: OpDef) -> bool:
+    return record.elementwise or record in _FITS
+
+
 def fit_rank(b: Builder, op: Op, limit: int) -> Value | Sequence[Value] | None:
     fit = _broadcasting if op.definition.elementwise else _FITS.get(op.definition)
     return fit and fit(b, op, limit)
@@ -166,11 +170,17 @@ def _strided_slice(b: Builder, op: Op, limit: int) -> Value:
     def item(axis: int) -> Size | slice:
         begin, end, stride = (element(b, bound, axis) for bound in bounds)
         span = spans[axis]
-        return begin if span.is_index else slice(None if span.begin is None else begin, None if span.end is None else end, stride)
+        return (
+            begin
+            if span.is_index
+            else slice(None if span.begin is None else begin, None if span.end is None else end, stride)
+        )
 
     def step(x: Value, axes: list[int | None]) -> Value:
         items = [slice(None) if axis is None else item(axis) for axis in axes]
-        return insert_axes(b, subscript(b, x, items), [n for n, each in enumerate(items) if not isinstance(each, slice)])
+        return insert_axes(
+            b, subscript(b, x, items), [n for n, each in enumerate(items) if not isinstance(each, slice)]
+        )
 
     touched = [axis for axis, span in enumerate(spans) if span != (None, None, 1, False)]
     x, sizes = _in_steps(b, x, touched, limit, step)
@@ -225,7 +235,8 @@ _FITS: dict[OpDef, Callable[[Builder, Op, int], Value | list[Value]]] = {
     tfl.broadcast_to: _broadcast_to,
     tfl.strided_slice: _strided_slice,
     tfl.reverse_v2: _reverse,
-    **dict.fromkeys([tfl.concatenation, tfl.split, tfl.split_v, tfl.softmax, tfl.log_softmax], _along_one_axis),
+    **dict.fromkeys([tfl.concatenation, tfl.split, tfl.split_v], _along_one_axis),
+    **dict.fromkeys([tfl.softmax, tfl.log_softmax, tfl.l2_normalization], _along_one_axis),
     tfl.fully_connected: _fully_connected,
     tfl.squeeze: _squeeze,
 }

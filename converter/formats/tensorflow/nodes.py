@@ -28,7 +28,7 @@ REFERENCE_VARIABLES = frozenset(["Variable", "VariableV2"])
 VARIABLES = REFERENCE_VARIABLES | {"VarHandleOp"}
 
 # Old ops that differ from a current one only in how they pass a handle, or in name.
-_CURRENT_OPS = {
+CURRENT_OPS = {
     **{f"Ref{op}": op for op in ("Enter", "Exit", "Merge", "NextIteration", "Switch")},
     **{
         op: f"{op}V2"
@@ -113,7 +113,7 @@ def read_nodes(protos: Iterable[Proto], graph: Graph) -> Graph:
                 inputs.append(parse_tensor(text))
         if name in graph:
             raise damaged(f"two nodes are named '{name}'")
-        graph[name] = Node(name, _CURRENT_OPS.get(op) or op, inputs, controls, proto)
+        graph[name] = Node(name, CURRENT_OPS.get(op) or op, inputs, controls, proto)
     return graph
 
 
