@@ -4,7 +4,20 @@ from __future__ import annotations
 
 import math
 
-from ..converter.ir import YIELD, Array, Constant, Module, Op, Quantization, Replacement, Rewriter, Value, rewrite, rule_on, tfl
+from ..converter.ir import (
+    YIELD,
+    Array,
+    Constant,
+    Module,
+    Op,
+    Quantization,
+    Replacement,
+    Rewriter,
+    Value,
+    rewrite,
+    rule_on,
+    tfl,
+)
 from ..converter.ir.types import FLOAT32
 from .registry import register
 

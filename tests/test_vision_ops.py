@@ -7,7 +7,12 @@ from oracle import assert_converts, check_function, convert_function, convert_gr
 from tflc.converter.formats.tensorflow import InputTensor, Selection
 
 IMAGE, FILTER, BIAS = random(2, 5, 6, 4), random(3, 2, 4, 4), random(4)
-STATISTICS = [random(4, seed=1), random(4, seed=2), random(4, seed=3), random(4, low=0.5)]  # scale, offset, mean, variance
+STATISTICS = [
+    random(4, seed=1),
+    random(4, seed=2),
+    random(4, seed=3),
+    random(4, low=0.5),
+]  # scale, offset, mean, variance
 CONVOLUTION = {"strides": [1, 2, 2, 1], "padding": "SAME"}
 
 
@@ -122,8 +127,10 @@ def test_fake_quantized_weights_stay_bytes():
 
 
 def test_a_fake_quantized_activation_is_two_ops():
-    converted = assert_converts(lambda x: tf.quantization.fake_quant_with_min_max_args(x, -1.3, 0.9), IMAGE)
-    assert converted.ops == {"QUANTIZE": 1, "DEQUANTIZE": 1}
+    def function(x):
+        return tf.quantization.fake_quant_with_min_max_args(tf.nn.conv2d(x, FILTER, 1, "SAME") + BIAS, -1.3, 0.9)
+
+    assert assert_converts(function, IMAGE).ops == {"CONV_2D": 1, "QUANTIZE": 1, "DEQUANTIZE": 1}
 
 
 def test_a_vanishing_range_dequantizes_to_zeros():
@@ -142,3 +149,30 @@ def test_suppression_of_no_boxes():
 
     converted = assert_converts(function, random(3, 4), random(3), unknown=[0])
     check_function(converted, function, random(0, 4), random(0))
+
+
+CHANNELS_FIRST = [
+    ("Conv2D", IMAGE, {"filter": FILTER}, {"strides": [1, 2, 3, 1]}),
+    ("DepthwiseConv2dNative", IMAGE, {"filter": FILTER}, {"strides": [1, 2, 2, 1]}),
+    ("MaxPool", IMAGE, {}, {"strides": [1, 2, 3, 1], "ksize": [1, 3, 2, 1]}),
+    ("Conv3D", IMAGE[None], {"filter": random(2, 3, 2, 4, 3)}, {"strides": [1, 1, 2, 3, 1]}),
+    ("AvgPool3D", IMAGE[None], {}, {"strides": [1, 1, 2, 3, 1], "ksize": [1, 2, 3, 2, 1]}),
+]
+
+
+@pytest.mark.parametrize(("op", "x", "operands", "per_axis"), CHANNELS_FIRST, ids=[row[0] for row in CHANNELS_FIRST])
+def test_channels_first(op, x, operands, per_axis):
+    """TensorFlow's CPU kernels lack the format, so they are asked in the other."""
+    order, call = [0, x.ndim - 1, *range(1, x.ndim - 1)], getattr(tf.raw_ops, op)
+    moved = {name: [entries[axis] for axis in order] for name, entries in per_axis.items()}
+    data_format = "NC" + "DHW"[5 - x.ndim :]
+    converted = convert_function(
+        lambda x: call(input=x, padding="SAME", data_format=data_format, **operands, **moved), x.transpose(order)
+    )
+    expected = call(input=x, padding="SAME", **operands, **per_axis).numpy()
+    converted.check({"x0": x.transpose(order)}, {"y0": expected.transpose(order)})
+
+
+def test_pooling_along_the_batch():
+    converted = convert_function(lambda x: tf.nn.max_pool2d(x, [2, 1, 2, 1], [2, 1, 2, 1], "VALID"), IMAGE, unknown=[0])
+    converted.check({"x0": IMAGE}, {"y0": IMAGE.reshape(1, 2, 5, 3, 2, 4).max((1, 4))})

@@ -9,7 +9,7 @@ from ..errors import ShapeError
 from ..ir import Builder, Dim, Kernel, OpDef, Shape, Value, tf, tfl
 from ..ir.types import INT16, INT32
 from .common import known_dims, known_ints, shape_of_rank
-from .kernels import INT8_IS_VERSION_2, STORED_NUMBERS, versions
+from .kernels import INT8_IS_VERSION_2, KEEPS_SCALE, STORED_NUMBERS, versions
 from .slicing import subscript
 from .terms import Term, elements
 from .windows import with_channels_last
@@ -79,7 +79,7 @@ def _batch_to_space_shape(x: Value, block: Value, crops: Value) -> Shape:
 
 def _define_batch_shuffle(name: str, shape: object, **facts: bool) -> OpDef:
     version = versions({3: lambda op: op.data.rank != 4}, int8=2, int16=4)
-    kernel = Kernel(name.upper(), STORED_NUMBERS, None, 4, version)
+    kernel = Kernel(name.upper(), STORED_NUMBERS, None, 4, version, integer=KEEPS_SCALE)
     return tfl.define(name, "x, block: int32, margins: int32", shape=shape, kernel=kernel, **facts)
 
 

@@ -6,9 +6,9 @@ from ..errors import ShapeError, Unsupported
 from ..ir import Attributes, Builder, Dim, Kernel, Op, Shape, Value, Weights, tf, tfl
 from ..ir.dims import unify
 from ..ir.types import INT8
-from .common import NO_ACTIVATION, known_ints, shape_of_rank, static
+from .common import NO_ACTIVATION, known_dims, shape_of_rank, static
 from .joining import SPLIT
-from .kernels import FLOAT, is_hybrid, is_per_channel
+from .kernels import FLOAT, RESCALES, bias_type, has_narrow_bias, is_hybrid, is_per_channel
 from .sizes import reshape, size_of, size_product, sizes_of, vector
 from .terms import Term
 from .windows import Sliding, crop_image, pad_image, to_channels_last, window_count, with_channels_last
@@ -42,12 +42,13 @@ def _conv_shape(x: Value, filter: Value, bias: Value, *, op: Op) -> Shape:
 
 
 def is_grouped(op: Op) -> bool:
-    """Whether a tfl.conv_2d's filter sees only some of the input's channels."""
-    channels = op.data.shape[3]
-    return isinstance(channels, int) and channels != op.operands[1].shape[3]
+    """Whether a tfl.conv_2d's filter may see only some of the input's channels, as it may if they are unknown."""
+    return op.data.shape[3] != op.operands[1].shape[3]
 
 
 def _conv_version(op: Op) -> int:
+    if has_narrow_bias(op):
+        return 8
     if is_grouped(op):
         return 6
     if is_hybrid(op):
@@ -68,7 +69,7 @@ CONV_2D = tfl.define(
     attrs=NO_ACTIVATION,
     shape=_conv_shape,
     weights=Weights(channel_axis=0),
-    kernel=Kernel("CONV_2D", FLOAT, "Conv2DOptions", version=_conv_version),
+    kernel=Kernel("CONV_2D", FLOAT, "Conv2DOptions", version=_conv_version, fields=bias_type, integer=RESCALES),
 )
 DEPTHWISE_CONV_2D = tfl.define(
     "depthwise_conv_2d",
@@ -76,7 +77,7 @@ DEPTHWISE_CONV_2D = tfl.define(
     attrs=NO_ACTIVATION,
     shape=lambda x, filter, bias, *, op: _convolved_shape(x, filter, op.attrs, 3),
     weights=Weights(channel_axis=3),
-    kernel=Kernel("DEPTHWISE_CONV_2D", FLOAT, "DepthwiseConv2DOptions", version=_depthwise_version),
+    kernel=Kernel("DEPTHWISE_CONV_2D", FLOAT, "DepthwiseConv2DOptions", version=_depthwise_version, integer=RESCALES),
 )
 CONV_3D = tfl.define(
     "conv_3d",
@@ -169,7 +170,7 @@ def _conv(b: Builder, x: Value, filter: Value, *, data_format: str, batch_dims: 
 def _filter_gradient(b: Builder, x: Value, shape: Value, gradient: Value, *, data_format: str, op: Op) -> Value:
     """The gradient slides over the input, with the batch as their channels, and strides and dilations swapped."""
     x, gradient = to_channels_last(b, x, data_format), to_channels_last(b, gradient, data_format)
-    *window, depth, _ = known_ints(shape, "filter shape")
+    *window, depth, _ = (static(dim, "the filter's shape") for dim in known_dims(shape, "filter shape", 4))
     if group_count(static(x.shape[3], "the number of channels"), depth) != 1:
         raise Unsupported("it must have one group")
     sliding, window = Sliding.of(op.attrs), [Term(b, size) for size in window]

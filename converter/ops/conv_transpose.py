@@ -9,7 +9,7 @@ from ..ir import Attributes, Builder, Kernel, Op, Shape, Value, Weights, tf, tfl
 from ..ir.dims import unify
 from .common import NO_ACTIVATION, known_dims, shape_of_rank, static
 from .conv import convolve_nd, group_count, window_counts, zero_bias
-from .kernels import FLOAT, versions
+from .kernels import FLOAT, RESCALES, versions
 from .slicing import subscript
 from .terms import Term, elements, size_vector
 from .windows import Sliding, channels_last, crop_image, frame_image, spread_image, with_channels_last
@@ -39,7 +39,7 @@ TRANSPOSE_CONV = tfl.define(
         "TRANSPOSE_CONV", FLOAT, "TransposeConvOptions",
         version=versions(
             {3: lambda op: len(op.operands) == 4, 4: lambda op: op.attrs["fused_activation_function"] != "NONE"}, int8=2
-        ),
+        ), integer=RESCALES,
     ),
 )  # fmt: skip
 CONV_3D_TRANSPOSE = tfl.define(
@@ -79,6 +79,7 @@ def _by_convolution(b: Builder, x: Value, filter: Value, image: Sequence[Term], 
     grouped = b.transpose(flipped.reshape(-1, depth, groups, inputs // groups).value, [0, 3, 2, 1])
     filter = Term(b, grouped).reshape(*window, inputs // groups, depth * groups).value
 
+    x = Term(b, x).reshape(*Term(b, x).sizes[:-1], inputs).value  # the filter tells channels that may be unknown
     spread = spread_image(b, x, sliding.strides)
     axes = zip(image, Term(b, spread).sizes[1:-1], sliding.spans(window), sliding.amounts(image, window), strict=True)
     margins = [(span - 1 - skipped, size + skipped - present) for size, present, span, (skipped, _) in axes]

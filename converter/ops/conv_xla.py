@@ -35,8 +35,8 @@ def _axis_orders(dimension_numbers: str, rank: int) -> list[list[int]]:
 
 @tf.lowering("XlaConv", "XlaConvV2")
 def _xla_conv(
-    b: Builder, x: Value, filter: Value, strides: Value, padding: Value, spreads: Value, dilations: Value, groups: Value,
-    *, dimension_numbers: str, batch_group_count: int = 1, op: Op,
+    b: Builder, x: Value, filter: Value, strides: Value, padding: Value, spreads: Value, dilations: Value,
+    groups: Value, *, dimension_numbers: str, batch_group_count: int = 1, op: Op,
 ) -> Value:  # fmt: skip
     if batch_group_count != 1:
         raise Unsupported("its batch_group_count must be 1")
@@ -54,6 +54,8 @@ def _xla_conv(
     if {len(steps), len(factors), len(rates), len(ends) / 2} != {count} or min(*steps, *factors, *rates) < 1:
         raise ShapeError(f"its strides, dilations and padding do not suit {count} spatial axes")
     # Spreading leaves zeros after the last element too, where XLA has none.
-    margins = [(Term(b, ends[2 * axis]), Term(b, ends[2 * axis + 1] - factor + 1)) for axis, factor in enumerate(factors)]
+    margins = [
+        (Term(b, ends[2 * axis]), Term(b, ends[2 * axis + 1] - factor + 1)) for axis, factor in enumerate(factors)
+    ]
     y = convolve_nd(b, frame_image(b, spread_image(b, x, factors), margins), filter, Sliding(steps, rates))
     return b.transpose(y, [output_order.index(axis) for axis in range(x.rank)])

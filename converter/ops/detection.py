@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from ..ir import UNKNOWN, Block, Builder, Kernel, Op, Shape, TensorType, Value, tf, tfl
+from ..ir import UNKNOWN, Block, Builder, DType, Kernel, Op, Shape, TensorType, Value, tf, tfl
 from ..ir.dims import unify
 from ..ir.inference import infer
-from ..ir.types import INT32
+from ..ir.types import FLOAT32, INT32
 from .common import known_dims, shape_of_rank
 from .control import WHILE
 from .joining import SPLIT
@@ -36,7 +36,9 @@ NON_MAX_SUPPRESSION_V4 = tfl.define(
 
 def _corners(boxes: Term) -> tuple[Term, Term]:
     """The lower and the upper corners of boxes, whichever two opposite ones they name."""
-    first, second = (Term(boxes.b, half) for half in boxes.b.create(SPLIT, boxes.value.rank - 1, boxes.value, num_splits=2))
+    first, second = (
+        Term(boxes.b, half) for half in boxes.b.create(SPLIT, boxes.value.rank - 1, boxes.value, num_splits=2)
+    )
     return first.at_most(second), first.at_least(second)
 
 
@@ -67,7 +69,8 @@ def _top(scores: Term, count: Term) -> list[Term]:
 
 
 def _first(x: Term, count: Term) -> Term:
-    return x.apply("slice", x, [0], size_vector(x.b, [count]))
+    """LiteRT's Python interface refuses to return an empty SLICE, so this gathers."""
+    return x.take(count.indices())
 
 
 def _padded(x: Term, length: Term, axis: int = 0) -> Term:
@@ -86,7 +89,9 @@ def _suppress(boxes: Term, scores: Term, limit: Term, iou_threshold: Term, score
     return order.take(_first(picks, found))
 
 
-def _loop(b: Builder, initial: Sequence[Term], goes_on: Callable[..., Term], step: Callable[..., Sequence[Term]]) -> list[Term]:
+def _loop(
+    b: Builder, initial: Sequence[Term], goes_on: Callable[..., Term], step: Callable[..., Sequence[Term]]
+) -> list[Term]:
     """A loop that keeps its shapes. The functions take a builder and what is carried."""
     types = [TensorType(term.value.dtype, term.value.shape) for term in initial]
     regions = []
@@ -105,16 +110,19 @@ def _with_row(table: Term, index: Term, row: Term) -> Term:
     return table.apply("dynamic_update_slice", table, row.with_axes(0), starts)
 
 
-def _zeros(dtype_of: Term, *sizes: Term) -> Term:
-    return dtype_of.apply("fill", size_vector(dtype_of.b, sizes), dtype_of.b.constant(0, dtype_of.value.dtype))
+def _zeros(dtype: DType, *sizes: Term) -> Term:
+    b = sizes[0].b
+    return Term(b, b.fill(size_vector(b, sizes), b.constant(0, dtype)))
 
 
 def _suppress_softly(
     boxes: Term, scores: Term, limit: Term, iou_threshold: Term, score_threshold: Term, sigma: Term
 ) -> tuple[Term, Term]:
     """The indices and the decayed scores. The kernel's soft mode also suppresses outright, so this is a loop."""
-    b, count = boxes.b, scores.sizes[0]
-    limit, places, (low, high) = limit.at_most(count), count.indices(), _corners(boxes)
+    b, limit, count = boxes.b, limit.at_most(scores.sizes[0]), scores.sizes[0] + 1
+    # The body's kernels refuse empty tensors, even if it never runs. So there is one more box, which cannot win.
+    boxes, scores = _padded(boxes, count), scores.apply("padv2", scores, [[0, 1]], -math.inf)
+    places, (low, high) = count.indices(), _corners(boxes)
     areas, decay = _area(low, high), (sigma > 0).choose(-0.5 / sigma, 0)
     cutoff = (sigma > 0).choose(2, iou_threshold)
 
@@ -131,7 +139,8 @@ def _suppress_softly(
         decayed = is_left.choose(current * (iou * decay * iou).exp(), -math.inf)
         return [found + 1, decayed, _with_row(picks, found, best), _with_row(kept, found, current.take(best))]
 
-    found, _, picks, kept = _loop(b, [Term(b, 0), scores, _zeros(limit, limit), _zeros(scores, limit)], goes_on, step)
+    initial = [Term(b, 0), scores, _zeros(INT32, limit + 1), _zeros(FLOAT32, limit + 1)]
+    found, _, picks, kept = _loop(b, initial, goes_on, step)
     return _first(picks, found), _first(kept, found)
 
 
@@ -140,7 +149,9 @@ def _suppression_shapes(boxes: Value, scores: Value, limit: Value, *_: Value, op
     return [length] if len(op.results) == 1 else [*[length] * (len(op.results) - 1), ()]
 
 
-@tf.lowering("NonMaxSuppression", *[f"NonMaxSuppressionV{version}" for version in range(2, 6)], shape=_suppression_shapes)
+@tf.lowering(
+    "NonMaxSuppression", *[f"NonMaxSuppressionV{version}" for version in range(2, 6)], shape=_suppression_shapes
+)
 def _non_max_suppression(b: Builder, *operands: Value, pad_to_max_output_size: bool = False, op: Op) -> list[Value]:
     """Each version adds an operand: the two thresholds, and then the width of soft suppression."""
     _selection_shapes(*operands)
@@ -179,7 +190,7 @@ def _combined_non_max_suppression(
         chosen, found = _select(row_boxes, Term(inner, scores.value).take(row), width, threshold, score_threshold)
         return [row + 1, _with_row(picks, row, chosen), _with_row(counts, row, found)]
 
-    initial = [Term(b, 0), _zeros(rows, rows, width), _zeros(rows, rows)]
+    initial = [Term(b, 0), _zeros(INT32, rows, width), _zeros(INT32, rows)]
     _, picks, counts = _loop(b, initial, lambda _, row, *__: row < rows, step)
 
     length = Term(b, total_limit)

@@ -21,6 +21,9 @@ from .quantization import (
 )
 from .terms import Term
 
+_MODERATE = ("batch_matmul", "dequantize", "logistic", "relu6", "softmax", "tanh")
+_KEEP_MODERATE = ("add", "average_pool_2d", "concatenation", "max_pool_2d", "mean", "mul", "relu", "sub")
+
 
 def _as_weights(b: Builder, x: Value, steps: Term, scale: Term, zero_point: Term, axis: int | None) -> Value | None:
     """`steps * scale`, kept as bytes, if `x` is weights. Each of `steps + zero_point` must fit an int8."""
@@ -31,12 +34,25 @@ def _as_weights(b: Builder, x: Value, steps: Term, scale: Term, zero_point: Term
     return levels and stored_as_int8(b, levels, 0, quantization, x.name)
 
 
+def _is_moderate(x: Value, depth: int = 4) -> bool:
+    """Whether `x` is a layer's result, or a few plain steps from some, and so not millions of times out of range."""
+    if x.constant is not None:
+        return x.constant.is_small and bool(np.all(np.abs(x.constant.load()) < 1e4))
+    if x.op is None or depth == 0:
+        return False
+    record = x.op.definition
+    if record.weights or record.short_name in _MODERATE:
+        return True
+    keeps_size = record.moves_data or record.short_name in _KEEP_MODERATE
+    return keeps_size and all(_is_moderate(operand, depth - 1) for operand in x.op.operands if operand.dtype.is_float)
+
+
 def _fake_quant(b: Builder, x: Value, low: Term, high: Term, bits: int, narrow_range: bool, axis: int | None) -> Value:
     if not 2 <= bits <= 16:
         raise ShapeError(f"it has {bits} bits, not 2 to 16")
     first, last = int(narrow_range), 2**bits - 1
     # A range from 0 to 0 has not been trained yet, and gives zeros. Any width will do for the arithmetic then.
-    is_unset = low.equals(0) & high.equals(0) if axis is None else high.equals(low)
+    is_unset = low.equals(0) & high.equals(0)
     width = is_unset.choose(1, high - low)
     scale, factor = width / (last - first), (last - first) / width
     zero_point = (first - low / scale).clip(first, last).round_away()
@@ -46,9 +62,11 @@ def _fake_quant(b: Builder, x: Value, low: Term, high: Term, bits: int, narrow_r
     quantization = int8_quantization(scale, stored_zero, None) if bits <= 8 and axis is None else None
     # QUANTIZE breaks ties in other ways than TensorFlow. Data sits exactly on them when the scale is a power of two.
     if x.constant is None and quantization and math.frexp(quantization.scales[0])[0] != 0.5:
-        if bits < 8 or np.any(is_unset.value.array()):
+        # On huge numbers, such as a mask's, the kernel overflows as it adds the zero point, on that one's side.
+        overflows, is_negative = not _is_moderate(x), quantization.zero_points[0] < 0
+        if bits < 8 or is_unset.value.ints() == (True,) or (overflows and not is_negative):
             real = real.at_most(high)
-        if bits < 8 or narrow_range:
+        if bits < 8 or narrow_range or (overflows and is_negative):
             real = real.at_least(low)
         return b.dequantize(quantize(b, real.value, quantization))
     steps = ((real.clip(low, high) - low) * factor - (zero_point - first) + 0.5).floor()
@@ -91,7 +109,7 @@ def _round_trip(
     scaled = (real.clip(first * scale, last * scale) if range_given else real) * factor
     steps = scaled.round_to_even() if round_mode == "HALF_TO_EVEN" else (scaled + 0.5).floor()
     fits_bytes = num_bits <= 8 and (signed_input or range_given)
-    zero_point = low * 0 - (0 if signed_input else half)
+    zero_point = Term(b, 0.0 if signed_input else -float(half))
     return (fits_bytes and _as_weights(b, x, steps, scale, zero_point, along)) or (steps * scale).value
 
 

@@ -13,13 +13,12 @@ from ..ir.types import INT32
 from .common import known_ints, shape_of_rank, static
 from .pool import LOWEST, pool
 from .terms import Term, size_vector
-from .windows import Sliding, pad_image, spatial, to_channels_last, window_count, with_channels_last
+from .windows import Sliding, pad_image, spatial, to_channels_last, with_channels_last
 
 
 def patches(b: Builder, x: Value, window: Sequence[int], sliding: Sliding, fill: object = 0) -> Term:
     """The windows of a channels-last tensor, as [batch, *positions, elements of a window, channels]."""
-    for size, *axis in zip(shape_of_rank(x, len(window) + 2)[1:-1], window, *sliding[:2], strict=True):
-        window_count(size + sum(map(sum, sliding.margins)), *axis, sliding.padding)
+    shape_of_rank(x, len(window) + 2)
     lengths = [Term(b, length) for length in window]
     original = Term(b, x).sizes[1:-1]
     padded = Term(b, pad_image(b, x, sliding.amounts(original, lengths), fill))
@@ -27,6 +26,7 @@ def patches(b: Builder, x: Value, window: Sequence[int], sliding: Sliding, fill:
     origins, offsets = Term(b, 0), Term(b, 0)
     counts = []
     for axis, (size, span, stride) in enumerate(zip(image, sliding.spans(lengths), sliding.strides, strict=True)):
+        # "SAME" counts by the original size, which inference can follow.
         counts.append(((original[axis] - 1 if sliding.padding == "SAME" else size - span) + stride) // stride)
         origins = (origins * size).with_axes(axis) + counts[-1].indices() * stride
         offsets = (offsets * size).with_axes(axis) + lengths[axis].indices() * sliding.dilations[axis]
@@ -61,8 +61,10 @@ def _argmax(b: Builder, x: Value, window: Sequence[int], sliding: Sliding, acros
     sizes = Term(b, x).sizes
     numbered = sizes if across_batch else [Term(b, 1), *sizes[1:]]
     nowhere = np.iinfo(np.int32).max
-    places = patches(b, math.prod(numbered, start=Term(b, 1)).indices().reshape(*numbered).value, window, sliding, nowhere)
-    windows = patches(b, x, window, sliding, -math.inf)
+    places = patches(
+        b, math.prod(numbered, start=Term(b, 1)).indices().reshape(*numbered).value, window, sliding, nowhere
+    )
+    windows = patches(b, b.maximum(x, LOWEST), window, sliding, LOWEST)  # a maximum is never below that
     is_maximum = windows.equals(windows.reduce("reduce_max", x.rank - 1, keep_dims=True))
     return is_maximum.choose(places, nowhere).reduce("reduce_min", x.rank - 1)
 

@@ -12,14 +12,13 @@ from ..ir.types import FLOAT32
 from .common import NO_ACTIVATION, known_ints, shape_of_rank
 from .conv import convolve_nd
 from .conv_transpose import convolve_transposed, image_sizes
-from .kernels import FLOAT, USUAL_VERSIONS
+from .kernels import FLOAT, KEEPS_SCALE, USUAL_VERSIONS
 from .reshaping import move_axis
 from .sizes import reshape, size_product, sizes_of
 from .terms import Term, size_vector
 from .windows import Sliding, channels_last, explicit_padding, spatial, window_count, with_channels_last
 
-LOWEST = -3.4028234663852886e38
-"""The lowest finite float32."""
+LOWEST = float(np.finfo(np.float32).min)
 
 
 def _pooled_shape(
@@ -31,7 +30,7 @@ def _pooled_shape(
 
 
 def _define_pool(name: str) -> OpDef:
-    kernel = Kernel(name.upper(), FLOAT, "Pool2DOptions", version=USUAL_VERSIONS)
+    kernel = Kernel(name.upper(), FLOAT, "Pool2DOptions", version=USUAL_VERSIONS, integer=KEEPS_SCALE)
     return tfl.define(name, "x", attrs=NO_ACTIVATION, shape=_pooled_shape, kernel=kernel)
 
 
@@ -101,7 +100,7 @@ def _avg_pool_gradient(
 ) -> Value:
     """Each window shares its gradient among the pixels that it covers. Channels count as images of their own."""
     image, sliding = image_sizes(b, shape, data_format), Sliding.of(op.attrs)
-    box = b.constant(np.ones([*spatial(ksize, data_format, "window"), 1, 1], np.float32))
+    box = b.fill([*spatial(ksize, data_format, "window"), 1, 1], 1.0)
     covered = convolve_nd(b, b.fill(size_vector(b, [1, *image, 1]), 1.0), box, sliding)
 
     def build(gradient: Value) -> Value:

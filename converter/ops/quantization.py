@@ -26,7 +26,7 @@ DEQUANTIZE = tfl.define(
 )
 QUANTIZE = tfl.define("quantize", "x -> ?", shape=same_shape, kernel=Kernel("QUANTIZE", FLOAT))
 
-TINY, HUGE = 1.1754943508222875e-38, 3.4028234663852886e38  # the extremes of normal float32
+TINY, HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
 def quantize(b: Builder, x: Value, quantization: Quantization, dtype: DType = INT8) -> Value:
@@ -51,7 +51,9 @@ def is_weights(x: Value) -> bool:
 
 def stored_as_int8(b: Builder, levels: Constant, offset: int, quantization: Quantization, name: str) -> Value:
     """Real weights that the file holds as the bytes `levels + offset`."""
-    stored = Constant.derived(INT8, levels.shape, lambda array: (array.astype(np.int16) + offset).astype(np.int8), levels)
+    stored = Constant.derived(
+        INT8, levels.shape, lambda array: (array.astype(np.int16) + offset).astype(np.int8), levels
+    )
     return b.dequantize(Value.of(stored, name, quantization))
 
 
@@ -78,13 +80,11 @@ def _levels(dtype: DType) -> tuple[int, int]:
 
 
 @tf.lowering("Dequantize", shape=same_shape)
-def _dequantize(
-    b: Builder, x: Value, *bounds: Value, mode: str, narrow_range: bool, axis: int, dtype: DType
-) -> Value:
+def _dequantize(b: Builder, x: Value, *bounds: Value, mode: str, narrow_range: bool, axis: int, dtype: DType) -> Value:
     """Every mode is `(x - zero_point) * scale + shift`."""
     along = channel_axis(x, axis)
     (low, high), (first, last) = ranges_along(b, x, bounds, along), _levels(x.dtype)
-    nothing = low * 0
+    nothing = Term(b, 0.0)
     if mode == "SCALED":
         scale = (low / (first + narrow_range)).at_least(high / last) if first else high / last
         zero_point, shift = nothing, nothing
@@ -93,7 +93,7 @@ def _dequantize(
         zero_point, shift = nothing + first, low
         if mode == "MIN_FIRST":  # it moves the range so that zero is a level; an empty range has nowhere to move
             is_empty = scale < TINY
-            zero_point -= is_empty.choose(0, (low / is_empty.choose(1, scale)).round_away())
+            zero_point = zero_point - is_empty.choose(0, (low / is_empty.choose(1, scale)).round_away())
             shift = is_empty.choose(low, 0)
     if x.constant is not None and is_weights(x) and x.dtype.itemsize == 1:
         offset = -128 - first

@@ -9,7 +9,7 @@ from ..errors import Unsupported
 from ..ir import Builder, Kernel, OpDef, Shape, Value, tf, tfl
 from ..ir.types import FLOAT32, INT8, INT16, INT32, UINT8
 from .common import keeps_type, known_dims, shape_of_rank
-from .kernels import FLOAT, versions
+from .kernels import FLOAT, KEEPS_SCALE, versions
 from .terms import Term, elements
 
 _CUBIC_TABLE_SIZE = 1024  # TensorFlow looks bicubic weights up, so it rounds each position to such a fraction
@@ -29,7 +29,7 @@ RESIZE_BILINEAR = _define_resize(
     "resize_bilinear",
     Kernel(
         "RESIZE_BILINEAR", FLOAT, "ResizeBilinearOptions",
-        version=versions({3: lambda op: op.attrs["half_pixel_centers"]}, int8=2, int16=4),
+        version=versions({3: lambda op: op.attrs["half_pixel_centers"]}, int8=2, int16=4), integer=KEEPS_SCALE,
     ),
 )  # fmt: skip
 RESIZE_NEAREST_NEIGHBOR = _define_resize(
@@ -37,6 +37,7 @@ RESIZE_NEAREST_NEIGHBOR = _define_resize(
     Kernel(
         "RESIZE_NEAREST_NEIGHBOR", FLOAT | {INT8, UINT8, INT16}, "ResizeNearestNeighborOptions",
         version=versions({3: lambda op: op.attrs["half_pixel_centers"] or op.attrs["align_corners"]}, int8=2, int16=4),
+        integer=KEEPS_SCALE,
     ),
 )  # fmt: skip
 
@@ -49,9 +50,10 @@ def _resize_bilinear(b: Builder, x: Value, size: Value, *, align_corners: bool, 
 
 def _step(length: Term, count: Term, align_corners: bool) -> Term:
     """How far apart the samples lie, when `length` pixels become `count`."""
-    if not align_corners:
-        return length.real() / count.real()
-    return (count > 1).choose((length - 1).real() / (count - 1).at_least(1).real(), length.real())
+    if align_corners:  # which a single pixel does not have
+        has_corners = (length.at_most(count) > 1).to(INT32)
+        length, count = length - has_corners, count - has_corners
+    return length.real() / count.real()
 
 
 def _axes(b: Builder, x: Value, size: Value) -> list[tuple[int, Term, Term]]:
@@ -113,7 +115,8 @@ def _resize_area(b: Builder, x: Value, size: Value, *, align_corners: bool) -> V
         places, step = count.indices().real().with_axes(1), _step(length, count, align_corners)
         start, end = places * step, (places + 1) * step
         pixels = start.floor() + (step.ceil() + 1).indices().real()
-        return pixels, ((pixels + 1).at_most(end) - pixels.at_least(start)).at_least(0) / step
+        shares = ((pixels + 1).at_most(end) - pixels.at_least(start)).at_least(0) / step
+        return pixels, ((pixels < start) & (pixels + 1 > end)).choose(1, shares)  # `end - start` has lost digits
 
     return _resample(b, x, size, taps)
 

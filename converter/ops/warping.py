@@ -83,7 +83,9 @@ def _brought_inside(places: Term, length: Term, fill_mode: str) -> Term:
         places = (within_two >= length).choose(2 * length - within_two - 1, within_two)
     elif fill_mode == "WRAP":
         turns = (abs(places) / (length - 1).at_least(1)).floor()
-        places = (places < 0).choose(places + length * (turns + 1), (places > length - 1).choose(places - length * turns, places))
+        places = (places < 0).choose(
+            places + length * (turns + 1), (places > length - 1).choose(places - length * turns, places)
+        )
     elif fill_mode != "NEAREST":
         raise Unsupported(f"the fill mode {fill_mode} is not supported")
     return places.clip(0, length - 1)

@@ -41,6 +41,7 @@ CASES = [
     ],
     case("Conv3D", grouped_3d, VOLUME, unknown=OPEN),
     case("Conv3D", dilated_3d, VOLUME),
+    case("Conv3D", lambda x: tf.nn.relu6(tf.nn.conv3d(x, floats(2, 3, 2, 4, 3), [1] * 5, "SAME") + floats(3)), VOLUME),
     raw("Conv", IMAGE, filter=floats(3, 2, 4, 5), **WINDOWS[1]),
     raw("Conv", VOLUME, filter=floats(3, 2, 4, 5), batch_dims=2, **WINDOWS[2]),
     raw("Conv", VOLUME, filter=floats(2, 3, 2, 4, 5), strides=[1] * 5, padding="SAME"),

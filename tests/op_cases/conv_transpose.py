@@ -18,6 +18,10 @@ def doubled(x):
     return tf.nn.relu(tf.nn.conv2d_transpose(x, floats(3, 3, 2, 5), [batch, height * 2, width * 2, 2], 2) + floats(2))
 
 
+def depthwise_gradient(gradient, x):
+    return tf.nn.depthwise_conv2d_backprop_input(tf.shape(x), floats(1, 2, 9, 1), gradient, [1, 4, 4, 1], "SAME")
+
+
 def channels_first(x):
     """TensorFlow's CPU kernel lacks the format, so eager mode transposes."""
     if not tf.executing_eagerly():
@@ -34,6 +38,14 @@ def dilated(x):
     spread = np.zeros((5, 4, 4, 6), np.float32)
     spread[::2, ::3] = filter
     return tf.nn.conv2d_transpose(x, spread, SHAPE, 1)
+
+
+def dilated_3d(x):
+    filter, shape = floats(2, 3, 2, 2, 3), [2, 4, 5, 6, 2]
+    spread = np.zeros((3, 3, 4, 2, 3), np.float32)
+    spread[::2, :, ::3] = filter
+    filter, dilations = (spread, 1) if tf.executing_eagerly() else (filter, [2, 1, 3])
+    return tf.nn.relu(tf.nn.conv3d_transpose(x, filter, shape, 1, dilations=dilations) + floats(2))
 
 
 def grouped(x):
@@ -54,6 +66,8 @@ CASES = [
     case("Conv2DBackpropInput", channels_first, floats(2, 6, 4, 3)),
     case("Conv2DBackpropInput", dilated, floats(2, 7, 8, 6)),
     case("Conv2DBackpropInput", grouped, floats(2, 4, 4, 6)),
+    case("Conv3DBackpropInputV2", dilated_3d, floats(2, 4, 5, 6, 3)),
+    case("DepthwiseConv2dNativeBackpropInput", depthwise_gradient, floats(2, 2, 4, 9), floats(2, 6, 14, 9)),
     *[
         raw(
             "DepthwiseConv2dNativeBackpropInput", floats(2, *counts, 8),

@@ -34,6 +34,7 @@ CASES = [
         for sigma in (0, 0.3)
         for floor, pad in [(0.1, True), (-1, False)]
     ],
+    suppress("V5", score_threshold=2, soft_nms_sigma=0.5),
     suppress("V5", AWKWARD, TIED, score_threshold=0.01, soft_nms_sigma=0.5),
     raw("NonMaxSuppressionV5", AWKWARD, TIED, np.int32(9), *np.float32([0.5, 0.1, 0])),
     combined(1, 4, 7),

@@ -25,7 +25,9 @@ CASES = [
         for padding in PADDINGS
     ],
     *[
-        raw("ExtractVolumePatches", floats(2, 4, 5, 6, 2), ksizes=[1, 2, 3, 2, 1], strides=[1, 1, 2, 3, 1], padding=kind)
+        raw(
+            "ExtractVolumePatches", floats(2, 4, 5, 6, 2), ksizes=[1, 2, 3, 2, 1], strides=[1, 1, 2, 3, 1], padding=kind
+        )
         for kind in PADDINGS
     ],
     *[

@@ -16,6 +16,8 @@ CASES = [
     *[raw("ResizeNearestNeighbor", BYTES, size=[23, 6], **mode) for mode in MODES],
     *[raw("ResizeBicubic", floats(2, 4, 5, 3), size=size, **mode) for mode in MODES for size in ([9, 10], [1, 3])],
     *[raw("ResizeArea", floats(2, 9, 5, 3), size=size, **mode) for mode in MODES[:2] for size in ([4, 7], [3, 1])],
+    raw("ResizeArea", floats(1, 300, 2, 1), size=[1100, 2]),
+    raw("ResizeArea", floats(2, 1, 3, 2), size=[4, 7], align_corners=True),
     *[raw(op, BYTES, np.int32([5, 12]), unknown=[(0, 1)]) for op in ["ResizeArea", "ResizeBicubic", "ResizeBilinear"]],
     *[
         raw(
