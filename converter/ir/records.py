@@ -38,6 +38,14 @@ class Operand(NamedTuple):
     is_optional: bool
 
 
+class Integer(NamedTuple):
+    """What a kernel can do with quantized data. Without a constraint, each tensor may have a scale of its own."""
+
+    bits: tuple[int, ...] = (8, 16)  # the widths that it computes rightly
+    keeps_scale: bool = False  # operands and results must share one scale and zero point
+    fixed: Mapping[int, tuple[float, int]] | None = None  # by width: the scale and zero point that its result must have
+
+
 class Kernel(NamedTuple):
     """How a tfl op is stored in a flatbuffer, and what LiteRT's kernels for it can run."""
 
@@ -48,6 +56,7 @@ class Kernel(NamedTuple):
     version: Callable[[Op], int] | None = None  # None means 1
     fields: Callable[[Op], Mapping[str, object]] | None = None  # the options that no attribute of that name holds
     custom_code: str | None = None
+    integer: Integer | None = None  # None if it takes only floats, or if `moves_data` and `dtypes` say it all
 
 
 class Weights(NamedTuple):

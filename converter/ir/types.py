@@ -43,6 +43,7 @@ class DType:
 
 BOOL = DType("bool", 1)
 INT8, INT16, INT32, INT64 = (DType(f"int{bits}", bits // 8) for bits in (8, 16, 32, 64))
+INT4 = DType("int4", 1, "int8")  # only files pack two to a byte
 UINT8, UINT16, UINT32, UINT64 = (DType(f"uint{bits}", bits // 8) for bits in (8, 16, 32, 64))
 FLOAT16, FLOAT32, FLOAT64 = (DType(f"float{bits}", bits // 8) for bits in (16, 32, 64))
 BFLOAT16 = DType("bfloat16", 2)
@@ -59,18 +60,25 @@ def dtype_of(array: Array) -> DType:
 
 
 class Quantization:
-    """real = scale * (stored - zero point), with one pair for the tensor or one for each index along `axis`."""
+    """real = scale * (stored - zero point), with one pair for the tensor or one for each index along `axis`.
 
-    __slots__ = ("axis", "narrow_range", "scales", "zero_points")
+    With a `block_size`, the tensor is a matrix, and there is a pair for each run of that many elements in a row.
+    """
 
-    def __init__(self, scales: Any, zero_points: Any = 0, axis: int | None = None, narrow_range: bool = False) -> None:
+    __slots__ = ("axis", "block_size", "narrow_range", "scales", "zero_points")
+
+    def __init__(
+        self, scales: Any, zero_points: Any = 0, axis: int | None = None,
+        narrow_range: bool = False, block_size: int = 0,
+    ) -> None:  # fmt: skip
         self.scales: Array = np.asarray(scales, np.float32).reshape(-1)
         self.zero_points: Array = np.broadcast_to(np.asarray(zero_points, np.int64), self.scales.shape)
         self.axis = axis
         self.narrow_range = narrow_range
+        self.block_size = block_size
 
     def _key(self) -> tuple[object, ...]:
-        return self.scales.tobytes(), self.zero_points.tobytes(), self.axis, self.narrow_range
+        return self.scales.tobytes(), self.zero_points.tobytes(), self.axis, self.narrow_range, self.block_size
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Quantization) and self._key() == other._key()
@@ -85,7 +93,10 @@ class TensorType(NamedTuple):
     quantization: Quantization | None = None
 
     def __str__(self) -> str:
-        return f"{self.dtype}{spell(self.shape)}"
+        text, quantization = f"{self.dtype}{spell(self.shape)}", self.quantization
+        if quantization is None or quantization.scales.size != 1:
+            return text
+        return f"{text}, scale {quantization.scales[0]!s}, zero point {quantization.zero_points[0]}"
 
     @property
     def static_shape(self) -> tuple[int, ...] | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 from ..ir import Kernel, Op, OpDef
+from ..ir.records import Integer
 from ..ir.types import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT8
 
 FLOAT = frozenset([FLOAT32])
@@ -15,6 +16,12 @@ NUMBERS = FLOAT | {INT32, INT64}
 STORED_NUMBERS = NUMBERS | {INT8, UINT8, INT16}  # for kernels that only move or compare elements
 STORED = STORED_NUMBERS | BOOLEAN
 STORED_OR_STRING = STORED | {STRING}
+
+RESCALES, RESCALES_INT8 = Integer(), Integer((8,))
+KEEPS_SCALE, KEEPS_SCALE_INT8 = Integer(keeps_scale=True), Integer((8,), keeps_scale=True)
+COMPARES = Integer((16,), keeps_scale=True)  # the int8 comparisons are wrong for scales above 1
+PROBABILITY = Integer(fixed={8: (1 / 256, -128), 16: (1 / 32768, 0)})
+WITHIN_ONE = Integer(fixed={8: (1 / 128, 0), 16: (1 / 32768, 0)})
 
 XNNPACK_RANK = 6
 """For some ops XNNPACK accepts a tensor of higher rank than this, and then fails to allocate the model."""
@@ -56,3 +63,12 @@ def is_per_channel(op: Op, operand: int) -> bool:
 def is_hybrid(op: Op) -> bool:
     """Whether int8 weights meet float data, which the kernel quantizes as it runs."""
     return op.data.dtype is FLOAT32 and op.operands[1].dtype is INT8
+
+
+def has_narrow_bias(op: Op) -> bool:
+    """Whether int16 data is summed in 32 bits, which is many times faster than in the usual 64."""
+    return op.data.dtype is INT16 and len(op.operands) > 2 and op.operands[2].dtype is INT32
+
+
+def bias_type(op: Op) -> dict[str, object]:
+    return {"quantized_bias_type": INT32} if has_narrow_bias(op) else {}

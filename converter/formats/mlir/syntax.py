@@ -64,14 +64,18 @@ def tensor_of(element: str, shape: Shape | None) -> str:
 
 def tensor_type(type: TensorType) -> str:
     dtype, shape, quantization = type
-    return tensor_of(_quantized_type(dtype, quantization) if quantization else element_type(dtype), shape)
+    return tensor_of(_quantized_type(dtype, quantization, shape) if quantization else element_type(dtype), shape)
 
 
 def function_type(inputs: Sequence[str], results: Sequence[str]) -> str:
     return f"({', '.join(inputs)}) -> {results[0] if len(results) == 1 else '(' + ', '.join(results) + ')'}"
 
 
-def _quantized_type(dtype: DType, quantization: Quantization) -> str:
+def _quantized_type(dtype: DType, quantization: Quantization, shape: Shape | None) -> str:
+    if quantization.block_size and shape and isinstance(shape[0], int):
+        rows = quantization.scales.astype(np.float64).reshape(shape[0], -1)
+        scales = ",".join(f"{{{','.join(map(float_literal, row))}}}" for row in rows)
+        return f"!quant.uniform<{element_type(dtype)}:f32:{{0:1, 1:{quantization.block_size}}}, {{{scales}}}>"
     limits = np.iinfo(dtype.numpy)
     storage = f"{limits.kind}{limits.bits}" + (f"<{limits.min + 1}:{limits.max}>" if quantization.narrow_range else "")
     pairs = ",".join(

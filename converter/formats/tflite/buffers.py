@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from ...ir import Array, Constant
-from ...ir.types import STRING
+from ...ir.types import INT4, STRING
 from ..raw import Progress, checked_load, row_major_slabs
 from .tables import ALIGNMENT, OFFSET, Finished, Tables
 
@@ -122,11 +122,18 @@ def _digest(pieces: Iterable[bytes | memoryview]) -> bytes:
 
 
 def _stored_size(constant: Constant) -> int:
+    if constant.dtype is INT4:
+        return (constant.size + 1) // 2
     return len(_stored_array(constant)) if constant.dtype is STRING else constant.nbytes
 
 
 def _stored_array(constant: Constant) -> Array:
     array = checked_load(constant)
+    if constant.dtype is INT4:
+        nibbles = array.reshape(-1).view(np.uint8)
+        packed = nibbles[::2] & 0x0F
+        packed[: constant.size // 2] |= nibbles[1::2] << 4
+        return packed
     if constant.dtype is not STRING:
         return array
     strings = array.ravel().tolist()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ....schemas import tflite as schema
 from ...errors import ModelError
-from ...ir import Quantization, Value
-from ...ir.types import STRING
+from ...ir import Constant, Quantization, Value
+from ...ir.types import FLOAT16, STRING
 from ..names import UniqueNames
 from .buffers import PLACEHOLDER, Buffers
 from .tables import Tables
@@ -27,8 +28,9 @@ class Tensors:
         """The index of the tensor for `value`, made under this name or one like it unless there is one already."""
         index = self._indices.get(value)
         if index is None:
+            position = self._build(value, name if is_public else self._names.claim(name), is_public)
             index = self._indices[value] = len(self.positions)
-            self.positions.append(self._build(value, name if is_public else self._names.claim(name), is_public))
+            self.positions.append(position)
         return index
 
     def use(self, value: Value) -> int:
@@ -61,7 +63,7 @@ class Tensors:
                 "shape": sizes,
                 "shape_signature": signature,
                 "name": name,
-                "quantization": quantization and self._build_quantization(quantization),
+                "quantization": quantization and self._build_quantization(quantization, sizes, name),
                 "buffer": constant and PLACEHOLDER,
                 "type": dtype,
                 "has_rank": shape is not None,
@@ -71,7 +73,13 @@ class Tensors:
             self._buffers.attach(constant.identity(), constant, position)
         return position
 
-    def _build_quantization(self, quantization: Quantization) -> int:
+    def _build_quantization(self, quantization: Quantization, sizes: tuple[int, ...], name: str) -> int:
+        if quantization.block_size:  # its scales are a tensor of their own
+            scales = Value.of(Constant.of(quantization.scales.reshape(sizes[0], -1), FLOAT16), f"{name}_scales")
+            blockwise = {"scales": self.use(scales), "zero_points": -1, "block_size": quantization.block_size}
+            details = self._tables.add("BlockwiseQuantization", blockwise)
+            tag = schema.UNIONS["QuantizationDetails"]["BlockwiseQuantization"]
+            return self._tables.add("QuantizationParameters", {"details": details, "details_type": tag})
         return self._tables.add(
             "QuantizationParameters",
             {
