@@ -106,7 +106,7 @@ def _source_row(record: OpDef) -> tuple[str, str, str]:
 
 def _steps_of(start: object) -> Iterator[tuple[ast.AST, object]]:
     """The syntax of a function and of the helpers that it calls, each node with what it names."""
-    functions = [start.func, *start.args] if isinstance(start, partial) else [start]
+    functions = [start]
     for function in functions:  # it grows
         if isinstance(function, FunctionType):
             variables = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
@@ -123,7 +123,7 @@ def _is_ours(named: object) -> bool:
 
 def _hides_builtins(node: ast.AST, named: object) -> bool:
     is_creation = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "create"
-    return named is None if is_creation else isinstance(named, type) and _is_ours(named)
+    return named is None if is_creation else isinstance(named, partial) or (isinstance(named, type) and _is_ours(named))
 
 
 def _only_raises(function: FunctionType) -> bool:
@@ -200,7 +200,7 @@ Where an op is beyond its builtin's limits, the pass `fit-kernels` rewrites it e
 | Empty tensors | Those of static shape become constants. Convolutions, pools, matrix products and softmax can fail in LiteRT on one that turns out empty at run time. |
 
 An int32 power that overflows does not wrap around.
-"""
+"""  # noqa: E501
 
 
 def as_markdown(found: Sequence[Table]) -> str:

@@ -381,6 +381,6 @@ def loop(g):
 
 @motif
 def scan(g):
-    x = g.pick(FLOAT + ("int32",), (1, 4))
+    x = g.pick((*FLOAT, "int32"), (1, 4))
     step, reverse = _keeping_shape(g, x), g.chance(0.3)
     g.apply(lambda x: tf.scan(step, x, reverse=reverse), x)
