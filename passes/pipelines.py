@@ -9,7 +9,8 @@ from .registry import Step, find_pass, parse_pipeline
 
 DEFAULT = """
     inline, strip-attributes, freeze-variables, infer-shapes, fold-constants, freeze-tables,
-    compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse, optimize-loops, block-loops,
+    compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse,
+    optimize-loops, block-loops,
     fold-quantized-weights, simplify, recognize-activations, optimize-layout, fold-transposes, cse,
     fold-affine, fold-padding, fuse-activations, merge-projections,
     fit-kernels, quantize, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort

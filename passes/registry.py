@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..converter import ops as ops  # passes name the records that importing it defines
 from ..converter.errors import UsageError
+from ..converter.ir import Module
+from .context import Context
 
 _Function = TypeVar("_Function", bound=Callable[..., None])
 
@@ -37,9 +39,11 @@ class Step(NamedTuple):
         settings = " ".join(f"{name}={spell_setting(value)}" for name, value in self.settings.items())
         return f"{self.pass_.name}{{{settings}}}" if settings else self.pass_.name
 
-    def arguments(self) -> dict[str, Any]:
-        options = self.pass_.options.items()
-        return {name.replace("-", "_"): self.settings.get(name, option.default) for name, option in options}
+    def run(self, module: Module, context: Context) -> None:
+        run, options = self.pass_.run, self.pass_.options.items()
+        arguments = {name.replace("-", "_"): self.settings.get(name, option.default) for name, option in options}
+        wants_context = "context" in run.__code__.co_varnames[: run.__code__.co_argcount]
+        run(module, **arguments, **({"context": context} if wants_context else {}))
 
 
 PASSES: dict[str, Pass] = {}

@@ -16,7 +16,8 @@ ROOT = Path(__file__).parent.parent
 
 # Each top-level part of the package, and the others that it may import.
 MAY_IMPORT = {
-    "cli": {"api", "report", "passes", "converter", "schemas"},
+    "cli": {"commands"},
+    "commands": {"api", "report", "passes", "converter", "schemas"},
     "__init__": {"api", "passes", "converter", "schemas"},
     "api": {"passes", "converter", "schemas"},
     "report": {"converter", "schemas"},
@@ -104,8 +105,8 @@ def test_every_imported_library_is_declared(source_imports):
 @pytest.mark.parametrize(
     ("importer", "source", "allowed"),
     [
-        ("cli", "from .report import summary", True),
-        ("api", "from . import report", False),
+        ("commands.convert", "from ..report import summary", True),
+        ("api.conversion", "from .. import report", False),
         ("report.summary", "from ..converter.ir import Module", True),
         ("passes.fold", "from ..converter import ir", True),
         ("passes.fold", "from tflc.converter import ir", False),

@@ -1,0 +1,1 @@
+"""One module a command. Each imports what it needs on use, so that help is instant."""

@@ -1,0 +1,22 @@
+"""What a pass may need beside the module and its own options. A pass gets it by having a parameter `context`."""
+
+from __future__ import annotations
+
+
+class Observer:
+    """Hears how a conversion goes. This one ignores it all."""
+
+    def stage_began(self, name: str) -> None: ...
+
+    def advanced(self, done: int, total: int) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def module_after(self, name: str, text: str) -> None: ...
+
+
+class Context:
+    """One run of a pipeline: what the caller gives that no option's text can hold, and what the passes find out."""
+
+    def __init__(self, observer: Observer | None = None) -> None:
+        self.observer = observer or Observer()
