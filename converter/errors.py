@@ -13,6 +13,10 @@ class UsageError(TflcError):
     """The options make no sense, whatever the model."""
 
 
+class DataError(TflcError):
+    """The user's samples cannot be read, or do not fit the model."""
+
+
 class OutputError(TflcError):
     """The output could not be written."""
 

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..converter.runtime.samples import Samples
+
 
 class Observer:
     """Hears how a conversion goes. This one ignores it all."""
@@ -20,3 +25,4 @@ class Context:
 
     def __init__(self, observer: Observer | None = None) -> None:
         self.observer = observer or Observer()
+        self.samples: Samples | None = None  # the calibration data
