@@ -12,15 +12,16 @@ from .constants import Constant
 from .folding import fold
 from .graph import Block, Op, Value
 from .inference import apply_shapes
-from .records import OpDef, Operand, tfl
+from .records import VARIABLE, OpDef, Operand, tfl
 from .types import BOOL, DTYPES, FLOAT32, INT32, DType, TensorType
 
 
 class Builder:
     """Inserts ops into `block`, in front of `before` or else at the end.
 
-    An operand may be a Value or a literal. A literal takes the dtype that the signature fixes, or else that of
-    the other data operands; failing both, an array keeps its own and Python numbers become int32 or float32.
+    An operand may be a Value, a literal, or None for an absent one. A literal takes the dtype that the signature
+    fixes, or else that of the other data operands; failing both, an array keeps its own and Python numbers become
+    int32 or float32.
     """
 
     def __init__(self, block: Block, before: Op | None = None, location: str = "") -> None:
@@ -44,6 +45,10 @@ class Builder:
             data = np.asarray(data)
             dtype = {"b": BOOL, "i": INT32, "f": FLOAT32 if data.size else INT32}.get(data.dtype.kind)
         return Value.of(Constant.of(data, dtype), self.location)
+
+    def variable(self, type: TensorType) -> Value:
+        """A new variable tensor, for a kernel to keep its state in."""
+        return self.insert(Op(VARIABLE, (), [type], {}, self.location)).result
 
     def create(self, definition: OpDef, *operands: Any, dtype: DType | None = None, **attrs: object) -> Sequence[Value]:
         """Build one op and return its results: constants or earlier values, if it folds."""
@@ -84,11 +89,13 @@ class Builder:
         data = next((operand for operand, spec in pairs if spec.is_data and isinstance(operand, Value)), None)
         values = []
         for operand, spec in pairs:
-            if not isinstance(operand, Value):
+            if operand is None:
+                operand = Value.absent()
+            elif not isinstance(operand, Value):
                 operand = self.constant(operand, data.dtype if data and spec.is_data else spec.dtype)
                 if data is None and spec.is_data:
                     data = operand
-            elif spec.dtype is not None and operand.dtype is not spec.dtype:
+            elif spec.dtype is not None and operand.dtype is not spec.dtype and not operand.is_absent:
                 operand = self._convert(operand, spec.dtype)
             values.append(operand)
         return values, data

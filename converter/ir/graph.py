@@ -13,7 +13,7 @@ from ..errors import UnknownRank
 from .constants import Constant
 from .dims import UNKNOWN, Dim, Shape
 from .records import YIELD, OpDef
-from .types import Array, DType, Quantization, TensorType
+from .types import NONE, Array, DType, Quantization, TensorType
 from .written import Written
 
 Attributes: TypeAlias = dict[str, Any]
@@ -56,6 +56,15 @@ class Value:
         value.constant = constant
         value.name = name
         return value
+
+    @classmethod
+    def absent(cls) -> Value:
+        """Stands for an optional operand that is left out in front of others. Like a constant, no op defines it."""
+        return cls.of(Constant.of((), NONE))
+
+    @property
+    def is_absent(self) -> bool:
+        return self.type.dtype is NONE
 
     def __repr__(self) -> str:
         return f"<{self.op.name if self.op else 'constant' if self.constant else 'argument'} {self.type}>"

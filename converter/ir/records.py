@@ -217,3 +217,7 @@ tfl = Dialect("tfl")
 
 YIELD = OpDef("func", "return", "values...", effect=Effect.UNKNOWN)
 """Ends every block. MLIR spells it func.return, tf.Yield or tfl.yield, by what holds the block."""
+
+VARIABLE = OpDef("tfl", "pseudo_variable", "-> ?", effect=Effect.RANDOM, kernel=Kernel("", frozenset(DTYPES.values())))
+"""Stands for a variable tensor: zeros when the model is loaded, then whatever the kernel that takes it leaves there.
+It is no constant, and no two are equal. A file holds the tensor alone."""

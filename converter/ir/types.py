@@ -51,6 +51,7 @@ COMPLEX64, COMPLEX128 = DType("complex64", 8), DType("complex128", 16)
 QINT8, QINT16, QINT32 = (DType(f"qint{bits}", bits // 8, f"int{bits}") for bits in (8, 16, 32))
 QUINT8, QUINT16 = (DType(f"quint{bits}", bits // 8, f"uint{bits}") for bits in (8, 16))
 STRING, RESOURCE, VARIANT = (DType(name, 8, "object") for name in ("string", "resource", "variant"))
+NONE = DTYPES.pop(DType("none", 1, "uint8").name)  # of an absent operand; no tensor has it
 
 _BY_NUMPY = {dtype.numpy: dtype for dtype in reversed(DTYPES.values()) if dtype is not BFLOAT16}
 

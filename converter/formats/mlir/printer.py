@@ -5,7 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ...ir import Attributes, Block, Function, Module, Op, OpDef, Signature, SymbolRef, TensorType, Value, tf
+import numpy as np
+
+from ...ir import (
+    VARIABLE,
+    Attributes,
+    Block,
+    Constant,
+    Function,
+    Module,
+    Op,
+    OpDef,
+    Signature,
+    SymbolRef,
+    TensorType,
+    Value,
+    tf,
+)
 from ...ir.effects import is_pure
 from ...ir.types import BOOL
 from ..kernels import absent_operands
@@ -107,6 +123,8 @@ class _Printer:
         for op in body.ops:
             if op.regions and op.definition.dialect == "tfl":
                 self._outlined_op(op)
+            elif op.definition is VARIABLE:
+                self._variable(op)
             else:
                 self._plain_op(op)
         self._op(terminator, [self._use(value, self._is_lowered) for value in body.outputs])
@@ -125,6 +143,17 @@ class _Printer:
             condition.outputs[0] = condition.ops[-1].result
         results = self._op(name, operands, result_types(op), attrs, op.location, regions)
         self._visible.update(zip(op.results, results, strict=True))
+
+    def _variable(self, op: Op) -> None:
+        """Upstream has a constant of zeros, and knows which operands of each op are variables."""
+        dtype, _, quantization = op.result.type
+        type = _type_of(op.result)
+        zeros = Constant.of(np.zeros(op.result.type.static_shape or (), dtype.numpy), dtype)
+        attrs: dict[str, list[Piece]] = {"value": [zeros], "tfl.is_variable": attribute(True)}
+        if quantization:
+            attrs["qtype"] = [type]
+        name = "tfl.pseudo_qconst" if quantization else "tfl.pseudo_const"
+        [self._visible[op.result]] = self._op(name, (), [type], attrs, op.location)
 
     def _outlined_op(self, op: Op) -> None:
         """Upstream exports a loop only if each region is a single call, and a branch reliably only as a tf.If."""
@@ -145,6 +174,8 @@ class _Printer:
 
     def _use(self, value: Value | None, is_tfl: bool) -> _Operand:
         """A constant or an absent operand becomes an op in front of its first use."""
+        if value is not None and value.is_absent:
+            value = None
         if value not in self._visible:
             if value is None:
                 [defined] = self._op("tfl.no_value", (), ["none"], {"value": []})

@@ -11,8 +11,8 @@ from ...errors import InternalError
 from ...ir import Op
 from ..kernels import absent_operands, custom_call, options_of
 from .tables import Tables
+from .tensors import ABSENT
 
-_ABSENT = -1
 _LAST_BYTE_CODE = 127  # later builtins do not fit the field that the first runtimes read
 
 
@@ -32,7 +32,7 @@ class Operators:
         kernel = op.definition.kernel
         if kernel is None:
             raise InternalError(f"{op.name} of node '{op.location}' has no TFLite kernel")
-        inputs = inputs + [_ABSENT] * absent_operands(op)
+        inputs = inputs + [ABSENT] * absent_operands(op)
         custom_code, options = None, {}
         if custom := custom_call(op):
             custom_code, options["custom_options"] = custom

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 
 from ....schemas import tflite as schema
 from ...errors import ModelError
-from ...ir import Constant, Quantization, Value
+from ...ir import VARIABLE, Constant, Quantization, Value
 from ...ir.types import FLOAT16, STRING
 from ..names import UniqueNames
 from .buffers import PLACEHOLDER, Buffers
 from .tables import Tables
+
+ABSENT = -1
 
 _MAX_DIMENSION = 2**31 - 1
 
@@ -35,6 +37,8 @@ class Tensors:
 
     def use(self, value: Value) -> int:
         """The index of an operand's tensor. A constant gets one on first use, which equal constants share."""
+        if value.is_absent:
+            return ABSENT
         index = self._indices.get(value)
         if index is None:
             assert value.constant is not None, "an operand is used before it is defined"
@@ -66,6 +70,7 @@ class Tensors:
                 "quantization": quantization and self._build_quantization(quantization, sizes, name),
                 "buffer": constant and PLACEHOLDER,
                 "type": dtype,
+                "is_variable": value.op is not None and value.op.definition is VARIABLE,
                 "has_rank": shape is not None,
             },
         )

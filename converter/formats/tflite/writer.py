@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import BinaryIO
 
 from ...errors import InternalError
-from ...ir import Module, Signature
+from ...ir import VARIABLE, Module, Signature
 from ..names import UniqueNames
 from ..raw import Progress
 from ..subgraphs import Subgraph, outline, subgraph_of
@@ -104,7 +104,8 @@ class _Model:
                 children = [self._enqueue(f"{location}_{role}", region) for role, region in regions.items()]
             used = [tensors.use(value) for value in operands]
             defined = [tensors.define(value, f"{location}:{n}" if n else location) for n, value in enumerate(results)]
-            operators.append(self.operators.add(op, used, defined, children))
+            if op.definition is not VARIABLE:
+                operators.append(self.operators.add(op, used, defined, children))
         outputs = [tensors.define(value, value.name or "constant") for value in subgraph.outputs]
 
         if signature:
