@@ -3,39 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from ..converter.errors import UsageError
 from ..converter.formats.tensorflow import Selection
 from ..converter.ir import YIELD, Module, TensorType
 from ..converter.ir.liveness import peak_bytes
+from ..converter.output import Drafts, check_writable
+from ..options import Options
 from ..passes.advice import with_advice
 from ..passes.context import Context, Observer
 from ..passes.kernel_limits import check_kernels
 from ..passes.manager import run_pipeline
-from ..passes.pipelines import FLAGS, plan, require_in
+from ..passes.pipelines import plan, require_in
 from ..passes.refusal import Refusal
-from .files import check_output, read_source, write_module
+from .builds import check_apart, check_budgets, depfile_text, files_among
+from .files import check_output, draft_module, read_source
 from .stages import Stages, without_cycle_collection
 
 _LARGEST_CONSTANT_SHOWN = 64
-
-
-class Options(NamedTuple):
-    """What to do between reading and writing."""
-
-    quantize: str | None = None
-    float64_as_float32: bool = False
-    channels_last_io: bool = False
-    allow_flex: bool = False
-    allow_custom_ops: bool = False
-    passes: str | None = None  # instead of the default pipeline
-    skip_passes: Sequence[str] = ()
-    print_after: Sequence[str] = ()  # pass names, or "all"
-    verify_each: bool = False  # check the IR's invariants after every pass
 
 
 class Interface(NamedTuple):
@@ -49,10 +37,11 @@ class Interface(NamedTuple):
 
 class Result(NamedTuple):
     output: Path
-    size: int
+    size: int  # of the model in bytes, which for a C array is the array's
     interfaces: list[Interface]
     op_counts: Counter[str]
     timings: list[tuple[str, float]]  # seconds for reading, each pass, and writing
+    files_read: list[Path]
 
 
 def convert(
@@ -65,9 +54,12 @@ def convert(
     """Convert `model` to `output`, or raise a TflcError and leave `output` as it was."""
     observer = observer or Observer()
     check_output(output)
-    steps = plan(options.passes, options.skip_passes, **{flag: getattr(options, flag) for flag in FLAGS})
+    outputs = [output, *options.paths(written=True)]
+    for path in outputs:
+        check_writable(path)
+    steps = plan(options.passes, options.skip_pass, options.pass_settings())
     printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
-    stages = Stages(observer)
+    stages, context = Stages(observer), Context(observer)
 
     @contextmanager
     def around_pass(name: str) -> Iterator[None]:
@@ -82,22 +74,29 @@ def convert(
         run_pipeline(cut, steps, nullcontext)
         check_kernels(cut)
 
-    with without_cycle_collection():
+    with without_cycle_collection(), Drafts() as drafts:
         with stages.run("read"):
             module, notes, files = read_source(model, selection)
-        if output.exists() and any(file.exists() and output.samefile(file) for file in files):
-            raise UsageError(f"the output {str(output)!r} is also an input; give another path")
+        files = [*files, *options.paths(written=False)]
+        check_apart(outputs, files)
         for note in notes:
             observer.note(note)
         try:
-            run_pipeline(module, steps, around_pass, options.verify_each, Context(observer))
+            run_pipeline(module, steps, around_pass, options.verify_each, context)
             with stages.run("write"):
-                write_module(module, output, observer.advanced)
+                written = draft_module(module, output, drafts, observer.advanced, options.array_name)
         except Refusal as refusal:
             with stages.run("find-a-cut"):
                 raise with_advice(refusal, model, selection, try_converting) from None
         counts = Counter(op.name for op in module.walk() if op.definition is not YIELD)
-    return Result(output, output.stat().st_size, _interfaces(module), counts, stages.timings)
+        size, interfaces = written.stat().st_size, _interfaces(module)
+        check_budgets(options, size, {each.key: each.peak_bytes for each in interfaces})
+        files = files_among([*files, *context.files_read])
+        check_apart(outputs, files)
+        if options.depfile:
+            with drafts.open(Path(options.depfile)) as file:
+                file.write(depfile_text(output, files))
+    return Result(output, size, interfaces, counts, stages.timings, files)
 
 
 def _interfaces(module: Module) -> list[Interface]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..converter.runtime.samples import Samples
+    from .quantize.recipe import Recipe
 
 
 class Observer:
@@ -25,4 +27,6 @@ class Context:
 
     def __init__(self, observer: Observer | None = None) -> None:
         self.observer = observer or Observer()
+        self.files_read: list[Path] = []  # for the depfile, beyond the model's files and those that options name
         self.samples: Samples | None = None  # the calibration data
+        self.recipe: Recipe | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..converter.errors import UsageError
-from .registry import Step, find_pass, parse_pipeline
+from .registry import Step, find_pass, parse_pipeline, parse_setting
 
 DEFAULT = """
     inline, strip-attributes, freeze-variables, infer-shapes, fold-constants, freeze-tables,
@@ -16,25 +16,19 @@ DEFAULT = """
     fit-kernels, quantize, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort
 """
 
-FLAGS = {
-    "quantize": ("quantize", "mode"),
-    "allow_flex": ("legalize", "allow-flex"),
-    "allow_custom_ops": ("legalize", "allow-custom-ops"),
-    "float64_as_float32": ("compute-in-float32", "float64"),
-    "channels_last_io": ("optimize-layout", "channels-last-io"),
-}
-"""The conversion options that stand for an option of a pass."""
 
+def plan(
+    pipeline: str | None = None, skipped: Iterable[str] = (), flags: Iterable[tuple[str, str, str, object]] = ()
+) -> list[Step]:
+    """The steps to run: `pipeline` or the default one, less the skipped passes.
 
-def plan(pipeline: str | None = None, skipped: Iterable[str] = (), **flags: object) -> list[Step]:
-    """The steps to run: `pipeline` or the default one, less the skipped passes, with the flags that are set."""
+    Each of `flags` is a flag that is set, and the pass, option and value that it stands for.
+    """
     steps = parse_pipeline(DEFAULT if pipeline is None else pipeline)
     left_out = {require_in(steps, name, "--skip-pass") for name in skipped}
     steps = [step for step in steps if step.pass_.name not in left_out]
-    for flag, value in flags.items():
-        if value is not None and value is not False:
-            name, option = FLAGS[flag]
-            steps = configure(steps, f"--{flag.replace('_', '-')}", name, **{option: value})
+    for flag, name, option, value in flags:
+        steps = configure(steps, flag, name, **{option: value})
     return steps
 
 
@@ -42,7 +36,7 @@ def configure(steps: list[Step], flag: str, name: str, **settings: object) -> li
     """Give the pass `name` the settings that a flag stands for."""
     if all(step.pass_.name != name for step in steps):
         raise UsageError(f"{flag} needs the pass {name}, which is not in the pipeline")
-    wanted = {option.replace("_", "-"): value for option, value in settings.items()}
+    wanted = dict(parse_setting(find_pass(name), f"{option}={value}") for option, value in settings.items())
     for step in steps:
         if step.pass_.name == name and any(step.settings.get(key, value) != value for key, value in wanted.items()):
             raise UsageError(f"{flag} contradicts {step} in the pipeline")

@@ -63,7 +63,7 @@ def register(name: str, **options: Option) -> Callable[[_Function], _Function]:
 def find_pass(name: str) -> Pass:
     found = PASSES.get(name.strip().lower())
     if found is None:
-        raise UsageError(f"there is no pass {name!r}{_suggestion(name, PASSES)}; `tflc passes` lists them")
+        raise UsageError(f"there is no pass {name!r}{suggestion(name, PASSES)}; `tflc passes` lists them")
     return found
 
 
@@ -90,10 +90,10 @@ def make_step(name: str, settings: str) -> Step:
     """Settings are `name=value`, apart by spaces or commas. A bare name sets a flag."""
     pass_ = find_pass(name)
     words = re.findall(r"[^\s,]+", re.sub(r"\s*=\s*", "=", settings))
-    return Step(pass_, dict(_parse_setting(pass_, word) for word in words))
+    return Step(pass_, dict(parse_setting(pass_, word) for word in words))
 
 
-def _parse_setting(pass_: Pass, word: str) -> tuple[str, object]:
+def parse_setting(pass_: Pass, word: str) -> tuple[str, object]:
     name, has_value, text = word.partition("=")
     name = name.lower().replace("_", "-")
     option = pass_.options.get(name)
@@ -112,7 +112,7 @@ def _parse_setting(pass_: Pass, word: str) -> tuple[str, object]:
         raise UsageError(f"the option {name} of {pass_.name} takes {wanted}, not {text!r}") from None
 
 
-def _suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     return "".join(f" (did you mean {match}?)" for match in get_close_matches(name, list(known), 1))
