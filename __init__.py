@@ -1,1 +1,42 @@
-"""Convert TensorFlow models to TFLite and MLIR."""
+"""Convert TensorFlow models to TFLite and MLIR.
+
+Names are loaded on first use, so that the command's help does not wait for numpy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .converter.errors import CheckError, DataError, InternalError, ModelError, OutputError, TflcError, UsageError
+
+if TYPE_CHECKING:
+    from .api.conversion import Interface, Result
+    from .api.public import convert
+
+__all__ = [
+    "CheckError",
+    "DataError",
+    "Interface",
+    "InternalError",
+    "ModelError",
+    "OutputError",
+    "Result",
+    "TflcError",
+    "UsageError",
+    "convert",
+]
+
+_MODULES = {
+    "Interface": ".api.conversion",
+    "Result": ".api.conversion",
+    "convert": ".api.public",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

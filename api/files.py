@@ -5,13 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from ..converter.errors import OutputError, UsageError
-from ..converter.formats.tensorflow import Selection, Source, read_model
-from ..converter.ir import Module
-from ..converter.output import replacing
+from ..converter.errors import UsageError
+from ..converter.formats.tensorflow import InputTensor, Selection, Source, read_model
+from ..converter.ir import UNKNOWN, Module, ShapeAttr
+from ..converter.output import Drafts, check_writable
+from ..options import ReadOptions
+from ..options.values import split_named_shape
 from ..passes.kernel_limits import check_kernels
 
-_OUTPUT_FORMATS = (".tflite", ".mlir")
+_C_FORMATS = (".cc", ".cpp", ".c", ".h")
+_OUTPUT_FORMATS = (".tflite", ".mlir", *_C_FORMATS)
+
+
+def select(options: ReadOptions) -> Selection:
+    def input_tensor(name: str, sizes: tuple[int | None, ...] | None) -> InputTensor:
+        return InputTensor(
+            name, None if sizes is None else ShapeAttr(tuple(UNKNOWN if n is None else n for n in sizes))
+        )
+
+    return Selection(
+        signatures=options.signature,
+        tags=options.tags,
+        inputs=[input_tensor(*split_named_shape(text)) for text in options.input_tensor],
+        outputs=[name.strip() for name in options.output_tensor],
+        checkpoint=None if options.checkpoint is None else Path(options.checkpoint),
+        allow_python_code=options.allow_python_code,
+    )
 
 
 def read_source(model: Path, selection: Selection) -> Source:
@@ -20,19 +39,34 @@ def read_source(model: Path, selection: Selection) -> Source:
 
 def check_output(output: Path) -> None:
     if output.suffix.lower() not in _OUTPUT_FORMATS:
-        raise UsageError(f"the output {str(output)!r} must end in {' or '.join(_OUTPUT_FORMATS)}")
-    if output.is_dir():
-        raise OutputError(f"cannot write {str(output)!r}: it is a folder")
-    if not output.parent.is_dir():
-        raise OutputError(f"cannot write {str(output)!r}: there is no folder {str(output.parent)!r}; create it first")
+        raise UsageError(
+            f"the output {str(output)!r} must end in {', '.join(_OUTPUT_FORMATS[:-1])} or {_OUTPUT_FORMATS[-1]}"
+        )
+    check_writable(output)
 
 
 def write_module(module: Module, output: Path, progress: Callable[[int, int], None]) -> None:
+    with Drafts() as drafts:
+        draft_module(module, output, drafts, progress)
+
+
+def draft_module(
+    module: Module, output: Path, drafts: Drafts, progress: Callable[[int, int], None], array_name: str | None = None
+) -> Path:
+    """Returns where checks can read the model until the drafts end. For a C array, that is its flatbuffer."""
+    is_c_array = output.suffix.lower() in _C_FORMATS
     if output.suffix.lower() == ".mlir":
         from ..converter.formats.mlir import write_mlir as write
     else:
         from ..converter.formats.tflite import write_tflite as write
 
         check_kernels(module)
-    with replacing(output) as file:
+    with drafts.open(output, is_scratch=is_c_array) as file:
         write(module, file, progress)
+        if is_c_array:
+            from ..converter.formats.c_array import default_name, write_c_array
+
+            file.seek(0)
+            with drafts.open(output) as text:
+                write_c_array(file, text, array_name or default_name(output), is_header=output.suffix.lower() == ".h")
+    return Path(file.name)

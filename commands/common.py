@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..converter.errors import InternalError, TflcError, UsageError
+from ..converter.errors import InternalError, TflcError
 from ..report import terminal
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def reporting_errors() -> Iterator[None]:
             raise
         hint = "; set TFLC_TRACEBACK=1 to see where" if isinstance(error, InternalError) else ""
         terminal.say(f"{error}{hint}", "error:", "red")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        sys.exit(error.exit_code)
 
 
 @contextmanager

@@ -4,6 +4,8 @@
 class TflcError(Exception):
     """A failure told to the user as it stands: the file or node, the cause, and what to do."""
 
+    exit_code = 1
+
 
 class ModelError(TflcError):
     """The model is damaged, or cannot be converted."""
@@ -12,6 +14,8 @@ class ModelError(TflcError):
 class UsageError(TflcError):
     """The options make no sense, whatever the model."""
 
+    exit_code = 2
+
 
 class DataError(TflcError):
     """The user's samples cannot be read, or do not fit the model."""
@@ -19,6 +23,12 @@ class DataError(TflcError):
 
 class OutputError(TflcError):
     """The output could not be written."""
+
+
+class CheckError(TflcError):
+    """The model converts, but the result fails a check or a budget."""
+
+    exit_code = 3
 
 
 class InternalError(TflcError):

@@ -1,27 +1,89 @@
-"""Writing a file so that it is either whole or as it was."""
+"""Writing files so that all are whole, or all as they were."""
 
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from .errors import OutputError
+
+
+def check_writable(path: Path) -> None:
+    """Refuse, before any work is done, a path that no file can take the place of."""
+    with _naming(path):
+        if path.is_dir():
+            raise OutputError(f"cannot write {str(path)!r}: it is a folder")
+        if path.exists() and not path.is_file():
+            raise OutputError(f"cannot write {str(path)!r}: it is not a regular file; give a file's path")
+        if not path.parent.is_dir():
+            raise OutputError(f"cannot write {str(path)!r}: there is no folder {str(path.parent)!r}; create it first")
+
+
+class Drafts:
+    """Files that take the places of their paths when the block ends well, and vanish if not.
+
+    The first one is moved last, so that a build which is killed in between does not take its target for done.
+    """
+
+    def __init__(self) -> None:
+        self._drafts: dict[Path, Path] = {}
+        self._moves: list[tuple[Path, Path]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            for draft, path in reversed(self._moves) if failure is None else ():
+                with _naming(path):
+                    draft.replace(self._drafts[draft])
+        finally:
+            for draft in self._drafts:
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def open(self, path: Path, *, is_scratch: bool = False) -> Iterator[BinaryIO]:
+        """An empty file beside `path`, which can be read by its `name` until the end. Scratch vanishes in any case."""
+        check_writable(path)
+        target = Path(os.path.realpath(path))  # a link stays a link
+        draft = target.with_name(f".tflc-{os.urandom(6).hex()}.tmp")
+        with _naming(path):
+            mode = stat.S_IMODE(target.stat().st_mode) & 0o777 if target.exists() else None
+            # What replaces a private file is never open to others, not even while it is written.
+            initial = 0o666 if mode is None else 0o600
+            with open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, initial)) as file:
+                self._drafts[draft] = target
+                yield file
+            if not is_scratch:
+                if mode is not None:
+                    _copy_access(target, draft, mode)
+                self._moves.append((draft, path))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` when the block ends well, and vanishes if not."""
-    target = path.resolve()  # a link stays a link
-    draft = target.with_name(f".tflc-{os.urandom(6).hex()}.tmp")
-    try:
+    with Drafts() as drafts, drafts.open(path) as file:
+        yield file
+
+
+def _copy_access(target: Path, draft: Path, mode: int) -> None:
+    group = target.stat().st_gid
+    if draft.stat().st_gid != group:
         try:
-            with draft.open("x+b") as file:
-                yield file
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            os.chown(draft, -1, group)
+        except PermissionError:  # the old group's rights are not for another group
+            mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    draft.chmod(mode)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise OutputError(f"cannot write {str(path)!r}: {error.strerror or error}") from error

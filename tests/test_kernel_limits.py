@@ -171,4 +171,4 @@ def test_what_cannot_be_exact_is_refused():
     with pytest.raises(ModelError, match="no uint64 kernel"):
         convert_function(lambda x: x // x, np.uint64([1]))
     with pytest.raises(ModelError, match="ranks up to 5, not 9"):
-        convert_function(lambda x: x @ tf.linalg.matrix_transpose(x), X, skip_passes=["fit-kernels"])
+        convert_function(lambda x: x @ tf.linalg.matrix_transpose(x), X, skip_pass=["fit-kernels"])

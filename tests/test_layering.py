@@ -17,9 +17,10 @@ ROOT = Path(__file__).parent.parent
 # Each top-level part of the package, and the others that it may import.
 MAY_IMPORT = {
     "cli": {"commands"},
-    "commands": {"api", "report", "passes", "converter", "schemas"},
+    "commands": {"api", "options", "report", "passes", "converter", "schemas"},
     "__init__": {"api", "passes", "converter", "schemas"},
-    "api": {"passes", "converter", "schemas"},
+    "api": {"options", "passes", "converter", "schemas"},
+    "options": {"converter"},
     "report": {"converter", "schemas"},
     "passes": {"converter", "schemas"},
     "converter": {"schemas"},

@@ -60,7 +60,7 @@ def test_a_table_is_dequantized_after_the_gather():
         return tf.gather(TABLE, ids)
 
     assert largest_float_tensor(assert_converts(lookup, IDS, unknown=[1], quantize="dynamic", atol=0.01)) < 200
-    in_source_order = convert_function(lookup, IDS, quantize="dynamic", skip_passes=["optimize-op-order"])
+    in_source_order = convert_function(lookup, IDS, quantize="dynamic", skip_pass=["optimize-op-order"])
     assert largest_float_tensor(in_source_order) == TABLE.size
 
 

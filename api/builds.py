@@ -1,0 +1,67 @@
+"""What a build system needs of a conversion: budgets, outputs that spare its inputs, and a list of those inputs."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ..converter.errors import CheckError, OutputError, UsageError
+from ..options import Options
+
+# Make has no way to escape these in every place where a depfile has a path.
+_BEYOND_MAKE = re.compile(r"[\x00-\x1f;=|]|\\$|\\[*?\[%]|\(.*\)$")
+
+
+def check_budgets(options: Options, size: int, arenas: Mapping[str, int]) -> None:
+    """`arenas` has the bytes of activations by signature."""
+    needs = [("the model takes", size, "--max-size", options.max_size)]
+    needs += [(f"activations of {key} take", need, "--max-arena", options.max_arena) for key, need in arenas.items()]
+    excesses = [
+        f"{what} {need:,} bytes, {need - int(budget):,} over {flag} {int(budget):,}"
+        for what, need, flag, budget in needs
+        if budget is not None and need > int(budget)
+    ]
+    if excesses:
+        advice = "shrink it" if options.quantize else "try --quantize"
+        raise CheckError(f"{', and '.join(excesses)}; {advice}, or raise the budget")
+
+
+def files_among(paths: Iterable[Path]) -> list[Path]:
+    """Those that exist, once each."""
+    return [path for path in dict.fromkeys(paths) if os.path.exists(path)]
+
+
+def check_apart(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
+    """No output may be an input or another output, under any name."""
+    taken = {_identity(path): "an input" for path in inputs}
+    for output in outputs:
+        if role := taken.get(_identity(output)):
+            raise UsageError(f"the output {str(output)!r} is also {role}; give another path")
+        taken[_identity(output)] = "another output"
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def depfile_text(target: Path, inputs: Sequence[Path]) -> bytes:
+    """As `cc -MD -MP` writes it: each input has an empty rule too, so that Make goes on when one is removed."""
+    lines = [" \\\n  ".join([f"{_escaped(target, is_target=True)}:", *map(_escaped, inputs)])]
+    lines += [f"{_escaped(path, is_target=True)}:" for path in inputs]
+    return os.fsencode("\n\n".join(lines) + "\n")
+
+
+def _escaped(path: Path, is_target: bool = False) -> str:
+    text = path.as_posix()
+    if found := _BEYOND_MAKE.search(text):
+        raise OutputError(f"Make cannot read {found[0]!r} in the path {text!r}; rename it, or leave out --depfile")
+    text = re.sub(r"(\\*)([ #:*?\[%])" if is_target else r"(\\*)([ #:*?\[])", r"\1\1\\\2", text)
+    # Make would take these for a home folder, a special target or a directive.
+    is_misread = re.match(r"~|\.[A-Z_]+$|(-?s?include|define|undefine|export|unexport|override|private)$", text)
+    return _escaped(path.absolute(), is_target) if is_misread else text.replace("$", "$$")

@@ -1,0 +1,82 @@
+"""Declared options as click's flags, and help in groups."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import click
+from click.core import ParameterSource
+from click.shell_completion import CompletionItem
+
+from ..options import GROUPS, MESSAGES
+from ..options.declaring import FilePath, Option, OptionSet, declared
+
+_Command = TypeVar("_Command", bound=click.Command)
+_RESET = "reset_"
+_METAVARS = {FilePath: "FILE", int: "N", float: "X"}
+
+
+class _Flag(click.Option):
+    """Hands on its text as it is: the option checks it, as it does a value from anywhere else."""
+
+    def __init__(self, option: Option) -> None:
+        self.option = option
+        is_switch = option.kind is bool
+        spelling = f"{option.spelling}/--no-{option.spelling[2:]}" if is_switch else option.spelling
+        super().__init__([option.name, spelling, *filter(None, [option.flag.short])], multiple=option.is_repeatable)
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
+        option, flag = self.option, self.option.flag
+        spelling = self.secondary_opts[0] if option.default is True else option.spelling
+        usage = f"{flag.short}, {spelling}" if flag.short else spelling
+        if option.kind is not bool:
+            usage += f" {flag.metavar or '|'.join(map(str, option.choices)) or _METAVARS.get(option.kind, 'TEXT')}"
+        has_default = option.default not in (None, ()) and option.kind is not bool
+        return usage + "..." * option.is_repeatable, flag.help + f"  [default: {option.default}]" * has_default
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if self.option.kind is FilePath:
+            return [CompletionItem(incomplete, type="file")]
+        return [CompletionItem(text) for text in map(str, self.option.choices) if text.startswith(incomplete)]
+
+
+class GroupedCommand(click.Command):
+    """Lists its flags under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {heading: [] for heading in ("Options", *GROUPS)}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                other = MESSAGES if "--help" in parameter.opts and groups[MESSAGES] else "Options"
+                heading = parameter.option.flag.group if isinstance(parameter, _Flag) else other
+                groups.setdefault(heading, []).append(record)
+        for heading, records in groups.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records, col_max=28)
+
+
+def with_flags(holder: type[OptionSet]) -> Callable[[_Command], _Command]:
+    """Give a command a flag for each field. It goes above `click.command`, and the function takes `**flags`."""
+
+    def add(command: _Command) -> _Command:
+        command.params += _parameters(declared(holder))
+        return command
+
+    return add
+
+
+def _parameters(options: dict[str, Option]) -> Iterator[click.Option]:
+    for option in sorted(options.values(), key=lambda option: option.flag.short != "-o"):
+        yield _Flag(option)
+        if "config" in options and option.kind is not bool and option.name != "config":
+            yield click.Option([_RESET + option.name, f"--no-{option.spelling[2:]}"], is_flag=True, hidden=True)
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those that are on the command line. `--no-NAME` gives None, which stands for the default."""
+    source = click.get_current_context().get_parameter_source
+    typed = {name: value for name, value in flags.items() if source(name) is ParameterSource.COMMANDLINE}
+    resets = {name.removeprefix(_RESET): None for name in typed if name.startswith(_RESET)}
+    return resets | {name: value for name, value in typed.items() if not name.startswith(_RESET)}

@@ -1,0 +1,124 @@
+"""Every option of a conversion, each declared once.
+
+A field `some_name` is the flag `--some-name`, the key `some-name` of a config file, and the typed keyword `some_name`
+of `tflc.convert`. Its type says how it is checked. Help needs this module, so it imports nothing heavy.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from .declaring import FilePath, Flag, OptionSet
+from .values import byte_count, c_identifier, comma_separated, named_shapes
+
+# The headings of --help, in order.
+GROUPS = (
+    FILES := "Files",
+    READING := "What to convert",
+    QUANTIZING := "Quantization",
+    TARGET := "Target",
+    CHECKS := "Checks",
+    PASSES := "Passes",
+    MESSAGES := "Messages",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(OptionSet):
+    """Which part of a model to read. Every command that reads one takes these."""
+
+    signature: Annotated[
+        Sequence[str], Flag(READING, "Convert this signature.  [default: every distinct one]", "KEY")
+    ] = ()
+    tags: Annotated[
+        str | Sequence[str] | None,
+        Flag(READING, "The tag set to read.  [default: the only one, else serve]", "A,B", parse=comma_separated),
+    ] = None
+    input_tensor: Annotated[
+        Sequence[str] | Mapping[str, Sequence[int | None] | None],
+        Flag(
+            READING,
+            "Start at a signature key or tensor, and set its shape (? is unknown, NAME= a scalar).",
+            "NAME[=1,224,224,3]",
+            parse=named_shapes,
+        ),
+    ] = ()
+    output_tensor: Annotated[Sequence[str], Flag(READING, "End the graph at a signature key or tensor.", "NAME")] = ()
+    checkpoint: Annotated[
+        FilePath | None, Flag(READING, "The variables of an unfrozen GraphDef or a .meta file.", "PREFIX")
+    ] = None
+    allow_python_code: Annotated[bool, Flag(READING, "Load a Keras file even if that runs code stored in it.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(OptionSet):
+    """What to do with a model once it is read."""
+
+    depfile: Annotated[
+        FilePath | None, Flag(FILES, "List every file that was read, as a rule for Make or Ninja.", is_written=True)
+    ] = None
+    array_name: Annotated[
+        str | None, Flag(FILES, "The C array's name.  [default: model_tflite for model.cc]", "NAME", parse=c_identifier)
+    ] = None
+
+    quantize: Annotated[
+        Literal["float16", "dynamic"] | None,
+        Flag(QUANTIZING, "Store weights as float16, or as int8.", sets="quantize.mode"),
+    ] = None
+
+    float64_as_float32: Annotated[
+        bool,
+        Flag(TARGET, "Compute float64 in float32, since LiteRT cannot do better.", sets="compute-in-float32.float64"),
+    ] = False
+    channels_last_io: Annotated[
+        bool,
+        Flag(
+            TARGET, "Take and give channels-first tensors with channels last.", sets="optimize-layout.channels-last-io"
+        ),
+    ] = False
+    allow_flex: Annotated[
+        bool, Flag(TARGET, "Write TensorFlow ops that builtins cannot express as Flex ops.", sets="legalize.allow-flex")
+    ] = False
+    allow_custom_ops: Annotated[
+        bool, Flag(TARGET, "Write ops that TensorFlow does not define as custom ops.", sets="legalize.allow-custom-ops")
+    ] = False
+
+    max_size: Annotated[
+        int | str | None,
+        Flag(CHECKS, "Fail if the model is larger than this: 300000, 300kB, 256KiB.", "SIZE", parse=byte_count),
+    ] = None
+    max_arena: Annotated[
+        int | str | None, Flag(CHECKS, "Fail if activations need more memory than this.", "SIZE", parse=byte_count)
+    ] = None
+
+    passes: Annotated[
+        str | None, Flag(PASSES, "Run these passes instead of the default pipeline.", "'A,B{OPTION=1}'")
+    ] = None
+    skip_pass: Annotated[Sequence[str], Flag(PASSES, "Leave a pass out.", "NAME")] = ()
+    print_after: Annotated[Sequence[str], Flag(PASSES, "Print the model as MLIR after a pass, or `all`.", "NAME")] = ()
+    verify_each: Annotated[bool, Flag(PASSES, "Check the IR's invariants after every pass.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertOptions(Options, ReadOptions):
+    """The keywords of `tflc.convert`."""
+
+    config: Annotated[FilePath | None, Flag(FILES, "Read options from this file. Flags win over it.", "FILE.toml")] = (
+        None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandOptions(ConvertOptions):
+    """The flags of `tflc convert` and the keys of its config file. Python has arguments and a result for the rest."""
+
+    output: Annotated[
+        FilePath | None,
+        Flag(FILES, "A .tflite or .mlir file, or a C array in a .cc, .c or .h file.", "OUT", "-o", is_written=True),
+    ] = None
+    json: Annotated[bool, Flag(MESSAGES, "Print the summary or the error as JSON, on standard output.")] = False
+    quiet: Annotated[bool, Flag(MESSAGES, "Show nothing but errors.", short="-q")] = False
+    verbose: Annotated[bool, Flag(MESSAGES, "Show each stage, every kind of op and the files read.", short="-v")] = (
+        False
+    )
+    timing: Annotated[bool, Flag(MESSAGES, "Show how long each pass took.")] = False
