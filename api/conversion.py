@@ -21,6 +21,7 @@ from ..passes.pipelines import plan, require_in
 from ..passes.refusal import Refusal
 from .builds import check_apart, check_budgets, depfile_text, files_among
 from .files import check_output, draft_module, read_source
+from .quantizing import prepare_quantization
 from .stages import Stages, without_cycle_collection
 
 _LARGEST_CONSTANT_SHOWN = 64
@@ -60,6 +61,7 @@ def convert(
     steps = plan(options.passes, options.skip_pass, options.pass_settings())
     printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
     stages, context = Stages(observer), Context(observer)
+    prepare_quantization(context, options)
 
     @contextmanager
     def around_pass(name: str) -> Iterator[None]:

@@ -4,12 +4,12 @@ A field `some_name` is the flag `--some-name`, the key `some-name` of a config f
 of `tflc.convert`. Its type says how it is checked. Help needs this module, so it imports nothing heavy.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from .declaring import FilePath, Flag, OptionSet
-from .values import byte_count, c_identifier, comma_separated, named_shapes
+from .values import byte_count, c_identifier, comma_separated, named_shapes, numbers, path_or_samples
 
 # The headings of --help, in order.
 GROUPS = (
@@ -64,6 +64,20 @@ class Options(OptionSet):
     quantize: Annotated[
         Literal["float16", "dynamic"] | None,
         Flag(QUANTIZING, "Store weights as float16, or as int8.", sets="quantize.mode"),
+    ] = None
+    calibration: Annotated[
+        FilePath | Iterable[Any] | Callable[[], Iterable[Any]] | None,
+        Flag(QUANTIZING, "Samples of the inputs: an .npz, an .npy, or a folder.", "PATH", parse=path_or_samples),
+    ] = None
+    image_mean: Annotated[
+        str | float | Sequence[float] | None,
+        Flag(QUANTIZING, "Subtract this from the pixels of images, which are 0 to 255.", "X[,X,X]", parse=numbers),
+    ] = None
+    image_scale: Annotated[
+        str | float | Sequence[float] | None, Flag(QUANTIZING, "Then divide them by this.", "X[,X,X]", parse=numbers)
+    ] = None
+    recipe: Annotated[
+        FilePath | None, Flag(QUANTIZING, "Quantize some ops in another way, or leave them in float.", "FILE.toml")
     ] = None
 
     float64_as_float32: Annotated[

@@ -1,8 +1,11 @@
 """Values that have a notation of their own."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from .declaring import file_path, number
 
 _BYTE_UNITS = {"": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
@@ -26,6 +29,22 @@ def comma_separated(value: Any) -> tuple[str, ...]:
     if not isinstance(words, list | tuple | set | frozenset) or not all(isinstance(word, str) for word in words):
         raise ValueError("takes names, apart by commas")
     return tuple(word.strip() for word in words if word.strip())
+
+
+def numbers(value: Any) -> tuple[float, ...]:
+    words = value.strip("[]() ").split(",") if isinstance(value, str) else value
+    try:
+        return tuple(map(number, words if isinstance(words, Iterable) else [words]))
+    except ValueError:
+        raise ValueError("takes a number, or several apart by commas") from None
+
+
+def path_or_samples(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return file_path(value)
+    if not (isinstance(value, Iterable) or callable(value)):
+        raise ValueError("takes a path or, in Python, arrays or an iterable of samples")
+    return value
 
 
 def named_shapes(value: Any) -> tuple[str, ...]:

@@ -20,21 +20,6 @@ class Pixels(NamedTuple):
     mean: tuple[float, ...] | None = None
     scale: tuple[float, ...] | None = None
 
-    @classmethod
-    def of(cls, mean: object, scale: object) -> Pixels:
-        """From numbers, sequences of them, or text such as "123.7, 116.3, 103.5"."""
-        return cls(_numbers(mean, "--image-mean"), _numbers(scale, "--image-scale"))
-
-
-def _numbers(given: object, flag: str) -> tuple[float, ...] | None:
-    if given is None:
-        return None
-    try:
-        words = given.strip("[]() ").split(",") if isinstance(given, str) else np.ravel(np.asarray(given))
-        return tuple(map(float, words))
-    except (TypeError, ValueError):
-        raise UsageError(f"{flag} takes a number, or one for each channel apart by commas, not {given!r}") from None
-
 
 def read_image(file: Path, key: str, type: TensorType, pixels: Pixels) -> Array:
     """One row of the input: the image upright, scaled to cover the input, and cropped about its centre."""
