@@ -29,8 +29,12 @@ def check_budgets(options: Options, size: int, arenas: Mapping[str, int]) -> Non
 
 
 def files_among(paths: Iterable[Path]) -> list[Path]:
-    """Those that exist, once each."""
-    return [path for path in dict.fromkeys(paths) if os.path.exists(path)]
+    """Those that exist, once each. A folder among them brings its subfolders, whose times show an added file."""
+    found = [path for path in dict.fromkeys(paths) if os.path.exists(path)]
+    folders = [path for path in found if path.is_dir()]
+    parents = dict.fromkeys(parent for each in {path.parent for path in found} for parent in (each, *each.parents))
+    inner = sorted(parent for parent in parents if any(folder in parent.parents for folder in folders))
+    return list(dict.fromkeys([*found, *inner]))
 
 
 def check_apart(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:

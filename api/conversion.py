@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +43,8 @@ class Result(NamedTuple):
     op_counts: Counter[str]
     timings: list[tuple[str, float]]  # seconds for reading, each pass, and writing
     files_read: list[Path]
+    notes: Sequence[str] = ()  # choices that were made for the user
+    printed: Sequence[tuple[str, str]] = ()  # each pass that `print_after` names, and the MLIR text after it
 
 
 def convert(

@@ -7,8 +7,23 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..converter import process
 from ..converter.errors import InternalError, TflcError
 from ..passes.context import Observer
+
+
+class Recorder(Observer):
+    """Keeps what it is told."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        self.printed: list[tuple[str, str]] = []
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def module_after(self, name: str, text: str) -> None:
+        self.printed.append((name, text))
 
 
 class Stages:
@@ -37,10 +52,11 @@ class Stages:
 @contextmanager
 def without_cycle_collection() -> Iterator[None]:
     """The graph only grows while it is worked on, so the collector would scan it again and again for nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    is_paused = gc.isenabled() and process.is_ours()
+    if is_paused:
+        gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
+        if is_paused:
             gc.enable()

@@ -3,48 +3,73 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
+from ..converter import process
 from ..converter.errors import InternalError, TflcError
 from ..report import terminal
 
 if TYPE_CHECKING:
-    from ..api import Observer
+    from ..api.stages import Recorder
 
 
 @contextmanager
-def reporting_errors() -> Iterator[None]:
+def reporting_errors(as_json: bool = False) -> Iterator[None]:
     try:
-        yield
+        with process.claimed(), _unwinding_when_terminated():
+            yield
     except TflcError as error:
         if os.environ.get("TFLC_TRACEBACK"):
             raise
         hint = "; set TFLC_TRACEBACK=1 to see where" if isinstance(error, InternalError) else ""
         terminal.say(f"{error}{hint}", "error:", "red")
+        if as_json:
+            from ..report.machine import show_error
+
+            show_error(error.kind, str(error), error.exit_code)
         sys.exit(error.exit_code)
 
 
 @contextmanager
-def watching() -> Iterator[Observer]:
-    from ..api import Observer
+def _unwinding_when_terminated() -> Iterator[None]:
+    """A cancelled build sends SIGTERM, which by default would leave drafts behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
-    bar = terminal.ProgressBar()
 
-    class TerminalObserver(Observer):
+@contextmanager
+def watching(quiet: bool = False, verbose: bool = False) -> Iterator[Recorder]:
+    from ..api.stages import Recorder
+
+    bar = terminal.ProgressBar(is_hidden=quiet or verbose)
+
+    class TerminalObserver(Recorder):
         def stage_began(self, name: str) -> None:
             bar.begin(name)
+            if verbose:
+                terminal.say(name, "stage")
 
         def advanced(self, done: int, total: int) -> None:
             bar.advance(done, total)
 
         def note(self, text: str) -> None:
-            bar.clear()
-            terminal.say(text, "note:", "yellow")
+            super().note(text)
+            if not quiet:
+                bar.clear()
+                terminal.say(text, "note:", "yellow")
 
         def module_after(self, name: str, text: str) -> None:
             bar.clear()

@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
+from ..converter.errors import UsageError
 from ..options import GROUPS, MESSAGES
 from ..options.declaring import FilePath, Option, OptionSet, declared
 
@@ -42,7 +43,18 @@ class _Flag(click.Option):
 
 
 class GroupedCommand(click.Command):
-    """Lists its flags under headings."""
+    """Lists its flags under headings, and with `--json` reports a bad command line as it does any error."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if as_json:
+                from ..report.machine import show_error
+
+                show_error(UsageError.kind, error.format_message(), UsageError.exit_code)
+            raise
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {heading: [] for heading in ("Options", *GROUPS)}

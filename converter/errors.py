@@ -5,34 +5,45 @@ class TflcError(Exception):
     """A failure told to the user as it stands: the file or node, the cause, and what to do."""
 
     exit_code = 1
+    kind = "error"  # as --json names it
 
 
 class ModelError(TflcError):
     """The model is damaged, or cannot be converted."""
+
+    kind = "model"
 
 
 class UsageError(TflcError):
     """The options make no sense, whatever the model."""
 
     exit_code = 2
+    kind = "usage"
 
 
 class DataError(TflcError):
     """The user's samples cannot be read, or do not fit the model."""
 
+    kind = "data"
+
 
 class OutputError(TflcError):
     """The output could not be written."""
+
+    kind = "output"
 
 
 class CheckError(TflcError):
     """The model converts, but the result fails a check or a budget."""
 
     exit_code = 3
+    kind = "check"
 
 
 class InternalError(TflcError):
     """A fault of ours: the IR was left in a state that no input should cause."""
+
+    kind = "internal"
 
 
 class Unsupported(Exception):

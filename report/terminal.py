@@ -47,10 +47,11 @@ def show_interface(key: str, inputs: Mapping[str, object], outputs: Mapping[str,
     say(f"  memory  {spell_size(peak_bytes)} of activations at the peak{', with each ? at 1' if is_resizable else ''}")
 
 
-def show_ops(counts: Sequence[tuple[str, int]]) -> None:
+def show_ops(counts: Sequence[tuple[str, int]], every_kind: bool = False) -> None:
     """`counts` has the commonest op first."""
-    kinds = [f"{count} {name.removeprefix('tfl.')}" for name, count in counts[:_OP_KINDS_SHOWN]]
-    others = sum(count for _, count in counts[_OP_KINDS_SHOWN:])
+    shown = len(counts) if every_kind else _OP_KINDS_SHOWN
+    kinds = [f"{count} {name.removeprefix('tfl.')}" for name, count in counts[:shown]]
+    others = sum(count for _, count in counts[shown:])
     detail = ", ".join([*kinds, f"{others} more"] if others else kinds)
     say(f"{sum(count for _, count in counts)}{f' ({detail})' if detail else ''}", "ops")
 
@@ -65,8 +66,8 @@ def show_timings(timings: Iterable[tuple[str, float]]) -> None:
 class ProgressBar:
     """Appears on a terminal once the work has taken a while, and leaves no trace."""
 
-    def __init__(self) -> None:
-        self._due = time.perf_counter() + _PROGRESS_DELAY if sys.stderr.isatty() else float("inf")
+    def __init__(self, is_hidden: bool = False) -> None:
+        self._due = time.perf_counter() + _PROGRESS_DELAY if sys.stderr.isatty() and not is_hidden else float("inf")
         self._bar: Progress | None = None
         self._stage = ""
 

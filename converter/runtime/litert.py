@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +14,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ..errors import ModelError
 from ..formats.tflite import write_tflite
 from ..ir import Array, Module
-
-_STDERR = 2
+from ..process import without_native_logs
 
 
 class LiteRtError(ModelError):
@@ -56,17 +53,11 @@ def serialize(module: Module) -> bytes:
 @contextmanager
 def _quietly(action: str) -> Iterator[None]:
     """LiteRT logs straight to the file descriptor. What matters is in its exceptions too."""
-    sys.stderr.flush()
-    saved = os.dup(_STDERR)
     try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), _STDERR)
-        yield
+        with without_native_logs():
+            yield
     except (RuntimeError, ValueError) as error:
         raise LiteRtError(action, str(error)) from error
-    finally:
-        os.dup2(saved, _STDERR)
-        os.close(saved)
 
 
 class Session:

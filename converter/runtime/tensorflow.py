@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import random
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from ...schemas.tensorflow import op_defs
+from .. import process
 from ..errors import Unsupported
 from ..formats.tensorflow.attributes import read_attribute
 from ..formats.tensorflow.node_defs import dtype_number, node_def
@@ -21,6 +24,7 @@ from ..ir import UNKNOWN, Array, Op, Shape, Value
 from ..ir.types import RESOURCE, STRING, VARIANT
 
 _ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
+_SETTING_PREFIXES = ("TF_", "TF2_", "TPU_", "KERAS_", "ENABLE_RUNTIME_UPTIME")  # importing them sets some
 _MAX_CAUSE_LENGTH = 200
 _TEXT_IS_ONLY_DATA = re.compile(
     r"String[A-Z]\w*|AsString|(Static)?Regex\w+|Unicode\w+|Substr|(Reduce|UnsortedSegment)Join|Fingerprint|Einsum"
@@ -107,19 +111,52 @@ def _input(tf: Any, operand: Value) -> Any:
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
-    """TensorFlow's C++ half writes to the error descriptor before any setting can stop it."""
-    sys.stderr.flush()
-    terminal, environment = os.dup(2), dict(os.environ)
+    """Use TensorFlow and Keras without their messages, and undo what they do to the process on the way."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_with_own_environment())
+        stack.enter_context(_without_python_logs())
+        if process.is_ours():
+            stack.enter_context(process.without_native_logs())
+            stack.enter_context(warnings.catch_warnings(action="ignore"))
+            stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+            stack.callback(random.setstate, random.getstate())  # Keras draws seeds for its initializers
+        yield
+
+
+@contextlib.contextmanager
+def _with_own_environment() -> Iterator[None]:
+    def settings() -> dict[str, str]:
+        return {name: value for name, value in os.environ.items() if name.startswith(_SETTING_PREFIXES)}
+
+    before = settings()
+    os.environ.update(_ENVIRONMENT)
     try:
-        with open(os.devnull, "w") as sink:
-            os.dup2(sink.fileno(), 2)
-        os.environ.update(_ENVIRONMENT)
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            yield
+        yield
     finally:
-        sys.stderr.flush()
-        os.dup2(terminal, 2)
-        os.close(terminal)
-        for name in _ENVIRONMENT:
+        for name in settings().keys() - before.keys():
             del os.environ[name]
-        os.environ.update(environment)
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _without_python_logs() -> Iterator[None]:
+    import logging
+
+    thread = threading.get_ident()
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    # absl configures a root logger that has no handler, after which the program's own basicConfig would do nothing.
+    placeholder = logging.NullHandler()
+    if not logging.root.handlers:
+        logging.root.addHandler(placeholder)
+    loggers = [logging.getLogger(name) for name in ("tensorflow", "absl") if name in sys.modules]
+    for logger in loggers:
+        logger.addFilter(is_from_elsewhere)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(placeholder)
+        for logger in loggers:
+            logger.removeFilter(is_from_elsewhere)
