@@ -12,6 +12,7 @@ from ..converter.formats.tensorflow import Selection
 from ..converter.ir import YIELD, Module, TensorType
 from ..converter.ir.liveness import peak_bytes
 from ..converter.output import Drafts, check_writable
+from ..converter.targets import choose_target
 from ..options import Options
 from ..passes.advice import with_advice
 from ..passes.context import Context, Observer
@@ -63,6 +64,7 @@ def convert(
     steps = plan(options.passes, options.skip_pass, options.pass_settings())
     printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
     stages, context = Stages(observer), Context(observer)
+    context.target = choose_target(options.target, options.runtime_version)
     prepare_quantization(context, options)
 
     @contextmanager

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from .declaring import FilePath, Flag, OptionSet
-from .values import byte_count, c_identifier, comma_separated, named_shapes, numbers, path_or_samples
+from .values import byte_count, c_identifier, comma_separated, named_shapes, numbers, path_or_samples, release
 
 # The headings of --help, in order.
 GROUPS = (
@@ -80,6 +80,13 @@ class Options(OptionSet):
         FilePath | None, Flag(QUANTIZING, "Quantize some ops in another way, or leave them in float.", "FILE.toml")
     ] = None
 
+    target: Annotated[
+        Literal["litert", "micro"], Flag(TARGET, "Write only what this runtime can run: LiteRT, or TFLite Micro.")
+    ] = "litert"
+    runtime_version: Annotated[
+        str | None,
+        Flag(TARGET, "Write only what this release of TensorFlow Lite can run, from 2.14 on.", "2.14", parse=release),
+    ] = None
     float64_as_float32: Annotated[
         bool,
         Flag(TARGET, "Compute float64 in float32, since LiteRT cannot do better.", sets="compute-in-float32.float64"),

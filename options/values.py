@@ -71,3 +71,11 @@ def split_named_shape(text: object) -> tuple[str, tuple[int | None, ...] | None]
     if any(dim is not None and dim >= 2**31 for dim in dims):
         raise ValueError(f"takes sizes up to {2**31 - 1}, since TFLite cannot store more")
     return name, dims if has_shape else None
+
+
+def release(value: Any) -> str:
+    """The major and minor numbers: a patch release changes no kernel."""
+    match = re.fullmatch(r"v?(2\.[0-9]{1,3})(\.[0-9]+)?", str(value).strip().lower())
+    if match is None:
+        raise ValueError("takes a release of TensorFlow Lite, such as 2.14")
+    return match[1]

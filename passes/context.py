@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..converter.targets import LITERT, Target
+
 if TYPE_CHECKING:
     from ..converter.runtime.samples import Samples
     from .quantize.recipe import Recipe
@@ -27,6 +29,7 @@ class Context:
 
     def __init__(self, observer: Observer | None = None) -> None:
         self.observer = observer or Observer()
+        self.target: Target = LITERT  # `target.kernel(record)` is what it can run, with its integer widths
         self.files_read: list[Path] = []  # for the depfile, beyond the model's files and those that options name
         self.samples: Samples | None = None  # the calibration data
         self.recipe: Recipe | None = None

@@ -18,6 +18,7 @@ from tflc.converter.formats.tflite import write_tflite
 from tflc.converter.ir import TensorType, tfl
 from tflc.converter.ir.folding import FOLD_FAILURES, evaluate
 from tflc.converter.ir.types import BFLOAT16, BOOL, DTYPES, FLOAT32, INT32, INT64, RESOURCE, STRING, UINT8, dtype_of
+from tflc.passes.context import Context
 from tflc.passes.kernel_limits import fit_kernels
 from tflc.passes.kernel_limits.dtypes import missing_dtype
 from tflc.passes.kernel_limits.ranks import highest_rank
@@ -271,7 +272,7 @@ def _fault(probe, dtype, shape):
         return None  # it folded away, or the record does not claim it after all
     expected = [inputs["x0"]] if probe.around else _by_numpy(op, inputs)
     if 0 in shape:  # no kernel is trusted with an empty tensor: the pass must keep it away
-        fit_kernels(module)
+        fit_kernels(module, Context())
     return _fault_at_run_time(module, inputs, expected)
 
 

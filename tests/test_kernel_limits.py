@@ -7,8 +7,7 @@ import tensorflow as tf
 from oracle import assert_converts, check_function, convert_function, random
 from tflc.converter.errors import ModelError
 from tflc.converter.ir import tfl
-from tflc.passes import kernel_limits
-from tflc.passes.registry import PASSES
+from tflc.converter.targets import Target
 
 PROBED = sorted({probe.name for probe in kernel_probe.PROBES})
 
@@ -56,7 +55,7 @@ HIGH_RANKS = {
 }
 
 
-def rank_4(record):
+def rank_4(target, record):
     """Tighter than any runtime. RESHAPE, and the ops that only help to build one, take any rank everywhere."""
     is_free = record in (tfl.reshape, tfl.shape, tfl.expand_dims) or record.kernel is None
     return record.kernel if is_free else record.kernel._replace(max_rank=4)
@@ -71,11 +70,7 @@ def test_high_ranks(name, unknown):
 @pytest.mark.parametrize("unknown", [(), "all"])
 @pytest.mark.parametrize("name", HIGH_RANKS)
 def test_tighter_limits(name, unknown, monkeypatch):
-    def fit(module):
-        kernel_limits.fit_kernels(module, rank_4)
-        kernel_limits.check_kernels(module, rank_4)
-
-    monkeypatch.setitem(PASSES, "fit-kernels", PASSES["fit-kernels"]._replace(run=fit))
+    monkeypatch.setattr(Target, "kernel", rank_4)
     assert_converts(*HIGH_RANKS[name], unknown=unknown)
 
 

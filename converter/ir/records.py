@@ -59,6 +59,15 @@ class Kernel(NamedTuple):
     integer: Integer | None = None  # None if it takes only floats, or if `moves_data` and `dtypes` say it all
 
 
+class Subset(NamedTuple):
+    """The part of a LiteRT kernel that a smaller or older runtime has. The defaults leave nothing out."""
+
+    dtypes: frozenset[DType] | None = None
+    max_rank: int | None = None
+    bits: tuple[int, ...] = (8, 16)  # of quantized data
+    constants: tuple[str, ...] = ()  # the operands that must be constant
+
+
 class Weights(NamedTuple):
     """Marks an op of the form `linear(x, weights) + bias`, whose result has its channels last."""
 
@@ -90,7 +99,7 @@ class OpDef:
     __slots__ = (
         "attrs", "commutative", "data_index", "dialect", "effect", "elementwise", "fold", "forwards", "kernel", "lower",
         "measure", "moves_data", "name", "operands", "result_dtypes", "shape", "short_name", "spelling", "symbolic",
-        "weights",
+        "on_2_14", "on_micro", "weights",
     )  # fmt: skip
 
     def __init__(
@@ -134,6 +143,9 @@ class OpDef:
         self.moves_data = moves_data
         self.weights = weights
         self.kernel = kernel
+        # What other runtimes have of the kernel. A family file sets them with `on_micro` and `on_2_14`.
+        self.on_micro: Subset | None = None
+        self.on_2_14 = Subset()
         self.spelling = spelling or {}
 
     def __repr__(self) -> str:

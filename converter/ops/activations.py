@@ -18,6 +18,8 @@ from .kernels import (
     USUAL_VERSIONS,
     WITHIN_ONE,
     XNNPACK_RANK,
+    on_2_14,
+    on_micro,
     versions,
 )
 from .numerics import log1p_of_fraction, real_function
@@ -116,3 +118,7 @@ def _softplus(b: Builder, x: Value) -> Value:
 @real_function("Softsign")
 def _softsign(b: Builder, x: Value) -> Value:
     return b.div(x, b.add(b.abs(x), 1))
+
+
+on_micro(RELU, RELU6, TANH, LOGISTIC, ELU, HARD_SWISH, LEAKY_RELU, SOFTMAX, LOG_SOFTMAX)
+on_2_14(GELU, bits=(8,))

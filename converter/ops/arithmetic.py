@@ -17,12 +17,15 @@ from .kernels import (
     FLOAT_INT32,
     INT8_IS_VERSION_2,
     KEEPS_SCALE,
+    MICRO_NUMBERS,
     NUMBERS,
     RESCALES,
     RESCALES_INT8,
     STORED_NUMBERS,
     USUAL_VERSIONS,
     broadcasts_above_rank_4,
+    on_2_14,
+    on_micro,
     versions,
 )
 from .numerics import log1p, origin
@@ -236,3 +239,15 @@ def along_channels(b: Builder, per_channel: Value, rank: int, data_format: str) 
 @tf.lowering("BiasAdd", "BiasAddV1", shape=same_shape)
 def _bias_add(b: Builder, x: Value, bias: Value, *, data_format: str = "NHWC") -> Value:
     return b.add(x, along_channels(b, bias, x.rank, data_format))
+
+
+on_micro(ADD, SUB, MUL, DIV, SQUARED_DIFFERENCE, dtypes=FLOAT_INT32, max_rank=6)
+on_micro(FLOOR_DIV, FLOOR_MOD, dtypes=FLOAT, max_rank=6)
+on_micro(MAXIMUM, MINIMUM, dtypes=MICRO_NUMBERS, max_rank=6)
+on_micro(ABS, NEG, SQUARE, RSQRT, SIN, COS, FLOOR, CEIL, ROUND, dtypes=FLOAT)
+on_micro(SQRT, EXP, LOG, bits=())
+on_2_14(ADD, max_rank=6)
+on_2_14(SUB, DIV, MAXIMUM, MINIMUM, max_rank=5)
+on_2_14(MUL, FLOOR_DIV, FLOOR_MOD, POW, SQUARED_DIFFERENCE, max_rank=4)
+on_2_14(SQRT, LOG, bits=())
+on_2_14(RSQRT, bits=(8,))

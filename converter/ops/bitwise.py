@@ -12,6 +12,7 @@ from ..ir.dims import unify
 from ..ir.types import COMPLEX64, FLOAT16, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
 from .common import elementwise
 from .joining import UNPACK
+from .kernels import on_2_14
 
 _UP_TO_32_BITS = frozenset([INT8, INT16, INT32, UINT8, UINT16, UINT32])
 
@@ -139,3 +140,6 @@ def _lower_right_shift(b: Builder, x: Value, count: Value) -> Value:
     high = shift(high, b.maximum(b.sub(count, 32), 0), INT32 if x.dtype is INT64 else UINT32)
     low = b.select_v2(b.less(count, 32), shift(low, count, UINT32), 0)
     return _as_dtype(b, b.add(b.mul(high, _power_of_two(b, b.maximum(b.sub(32, count), 0), INT64)), low), x.dtype)
+
+
+on_2_14(BITWISE_XOR, RIGHT_SHIFT, max_rank=4)

@@ -9,7 +9,7 @@ from ..errors import ShapeError
 from ..ir import Builder, Dim, Kernel, OpDef, Shape, Value, tf, tfl
 from ..ir.types import INT16, INT32
 from .common import known_dims, known_ints, shape_of_rank
-from .kernels import INT8_IS_VERSION_2, KEEPS_SCALE, STORED_NUMBERS, versions
+from .kernels import FLOAT_INT8, INT8_IS_VERSION_2, KEEPS_SCALE, STORED_NUMBERS, on_micro, versions
 from .slicing import subscript
 from .terms import Term, elements
 from .windows import with_channels_last
@@ -130,3 +130,6 @@ def _space_to_batch(b: Builder, x: Value, paddings: Value, *, block_size: int) -
 @tf.lowering("BatchToSpace")
 def _batch_to_space(b: Builder, x: Value, crops: Value, *, block_size: int) -> Value:
     return _batch_to_space_nd(b, x, b.constant([block_size] * 2), crops)
+
+
+on_micro(DEPTH_TO_SPACE, SPACE_TO_DEPTH, SPACE_TO_BATCH_ND, BATCH_TO_SPACE_ND, dtypes=FLOAT_INT8, bits=(8,))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..ir import Array, Builder, DType, Effect, Kernel, Op, Value, tf
 from ..ir.types import BFLOAT16, COMPLEX64, FLOAT16, FLOAT64, QINT8, QINT16, QINT32, QUINT8, QUINT16, UINT16, UINT32
 from .common import elementwise, keeps_type, same_shape
-from .kernels import STORED
+from .kernels import MICRO_STORED, STORED, on_micro
 
 _CAST_VERSIONS = {"uint32": 2, "int8": 3, "uint16": 4, "float16": 5, "float64": 5, "bfloat16": 7}
 
@@ -24,7 +24,9 @@ CAST = elementwise(
     Kernel(
         "CAST",
         STORED | {UINT16, UINT32, FLOAT16, BFLOAT16, FLOAT64, COMPLEX64, QINT8, QUINT8, QINT16, QUINT16, QINT32},
-        version=lambda op: max(_CAST_VERSIONS.get(value.dtype.name.removeprefix("q"), 1) for value in (op.data, op.result)),
+        version=lambda op: max(
+            _CAST_VERSIONS.get(value.dtype.name.removeprefix("q"), 1) for value in (op.data, op.result)
+        ),
     ),
     symbolic=True,
     forwards=keeps_type,
@@ -57,3 +59,6 @@ def _print(b: Builder, x: Value, *_: Value) -> Value:
 def _diagnostic(b: Builder, *_: Value) -> Sequence[Value]:
     """LiteRT can neither print nor assert. Declared pure, these die along with whatever only they use."""
     return ()
+
+
+on_micro(CAST, dtypes=MICRO_STORED | {UINT32})

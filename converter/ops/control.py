@@ -16,6 +16,7 @@ from ..errors import Unsupported
 from ..ir import UNKNOWN, Block, Builder, DType, Effect, Kernel, Op, OpDef, Shape, ShapeAttr, TensorType, Value, tf, tfl
 from ..ir.inference import apply_shapes, infer, refine
 from ..ir.types import BOOL, DTYPES, RESOURCE, STRING, VARIANT
+from .kernels import on_micro
 from .sizes import size_product, sizes_of
 
 CALLS = [tf.define(name, effect=Effect.UNKNOWN) for name in ("PartitionedCall", "StatefulPartitionedCall")]
@@ -202,3 +203,6 @@ def filler(b: Builder, *, dtype: DType, shape: ShapeAttr) -> Value:
 OPTIONAL_FROM_VALUE, OPTIONAL_NONE, OPTIONAL_GET_VALUE, OPTIONAL_HAS_VALUE = (
     tf.define(f"Optional{name}") for name in ("FromValue", "None", "GetValue", "HasValue")
 )
+
+
+on_micro(IF, WHILE)

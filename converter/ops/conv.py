@@ -8,7 +8,7 @@ from ..ir.dims import unify
 from ..ir.types import INT8
 from .common import NO_ACTIVATION, known_dims, shape_of_rank, static
 from .joining import SPLIT
-from .kernels import FLOAT, RESCALES, bias_type, has_narrow_bias, is_hybrid, is_per_channel
+from .kernels import FLOAT, RESCALES, bias_type, has_narrow_bias, is_hybrid, is_per_channel, on_micro
 from .sizes import reshape, size_of, size_product, sizes_of, vector
 from .terms import Term
 from .windows import Sliding, crop_image, pad_image, to_channels_last, window_count, with_channels_last
@@ -177,3 +177,6 @@ def _filter_gradient(b: Builder, x: Value, shape: Value, gradient: Value, *, dat
     x = b.transpose(pad_image(b, x, sliding.amounts(Term(b, x).sizes[1:3], window)), [3, 1, 2, 0])
     sums = convolve_nd(b, x, b.transpose(gradient, [1, 2, 0, 3]), Sliding(sliding.dilations, sliding.strides))
     return b.transpose(crop_image(b, sums, [0, 0], window), [1, 2, 0, 3])
+
+
+on_micro(CONV_2D, DEPTHWISE_CONV_2D)

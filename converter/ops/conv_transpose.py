@@ -9,7 +9,7 @@ from ..ir import Attributes, Builder, Kernel, Op, Shape, Value, Weights, tf, tfl
 from ..ir.dims import unify
 from .common import NO_ACTIVATION, known_dims, shape_of_rank, static
 from .conv import convolve_nd, group_count, window_counts, zero_bias
-from .kernels import FLOAT, RESCALES, versions
+from .kernels import FLOAT, RESCALES, on_micro, versions
 from .slicing import subscript
 from .terms import Term, elements, size_vector
 from .windows import Sliding, channels_last, crop_image, frame_image, spread_image, with_channels_last
@@ -117,3 +117,6 @@ def _depthwise_input_gradient(b: Builder, shape: Value, filter: Value, x: Value,
     filter = Term(b, filter).reshape(height, width, 1, multiplier * groups).value
     image, sliding = image_sizes(b, shape, data_format), Sliding.of(op.attrs)
     return with_channels_last(b, x, data_format, lambda x: convolve_transposed(b, x, filter, image, sliding, groups))
+
+
+on_micro(TRANSPOSE_CONV)

@@ -10,9 +10,9 @@ import numpy as np
 from ..errors import ShapeError
 from ..ir import UNKNOWN, Array, Builder, DType, Kernel, Shape, Value, tf, tfl
 from ..ir.dims import broadcast, ceil_div, is_nonnegative, spell
-from ..ir.types import INT32, STRING
+from ..ir.types import INT16, INT32, STRING, UINT8
 from .common import alias, keeps_type, known_dims
-from .kernels import KEEPS_SCALE, NUMBERS, STORED, STORED_OR_STRING, versions
+from .kernels import KEEPS_SCALE, MICRO_STORED, NUMBERS, STORED, STORED_OR_STRING, on_2_14, on_micro, versions
 from .sizes import fill_like, size_of
 
 
@@ -131,3 +131,8 @@ def _lin_space(b: Builder, start: Value, stop: Value, count: Value) -> Value:
     points, last = b.range(0, count, 1), b.maximum(b.sub(count, 1), 1)
     step = b.div(b.sub(stop, start), b.cast(last, dtype=start.dtype))
     return b.select_v2(b.equal(points, last), stop, b.add(start, b.mul(step, b.cast(points, dtype=start.dtype))))
+
+
+on_micro(BROADCAST_TO, dtypes=MICRO_STORED, max_rank=5, constants=("shape",))
+on_2_14(FILL, dtypes=STORED_OR_STRING - {UINT8})
+on_2_14(TILE, dtypes=STORED_OR_STRING - {INT16}, bits=(8,))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..errors import ShapeError, Unsupported
 from ..ir import UNKNOWN, Builder, Effect, Kernel, Op, OpDef, Shape, Value, tf, tfl
 from .common import shape_of_rank
-from .kernels import FLOAT
+from .kernels import FLOAT, on_micro
 
 _KEEP_THE_SHAPE = frozenset(
     "AsString DecodeBase64 EncodeBase64 RegexFullMatch RegexReplace StaticRegexFullMatch StaticRegexReplace "  # noqa: SIM905
@@ -62,3 +62,6 @@ def _detect(b: Builder, *operands: Value, op: Op) -> Sequence[Value]:
     if len(operands) != 3:
         raise Unsupported("it must take boxes, scores and anchors")
     return b.create(DETECTION_POSTPROCESS, *operands, **{name: op.attrs[name] for name in _OPTIONS if name in op.attrs})
+
+
+on_micro(DETECTION_POSTPROCESS)

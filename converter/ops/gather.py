@@ -8,7 +8,7 @@ from ..errors import ShapeError, Unsupported
 from ..ir import Array, Builder, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.dims import unify
 from .common import known_int, positive_axis, static
-from .kernels import STORED_OR_STRING, versions
+from .kernels import BOOLEAN, FLOAT_INT8, STORED_OR_STRING, on_2_14, on_micro, versions
 from .sizes import sizes_of, vector
 
 
@@ -78,3 +78,7 @@ def _lower_gather(b: Builder, x: Value, indices: Value) -> Value:
 def _gather_v2(b: Builder, x: Value, indices: Value, axis: Value, *, batch_dims: int) -> Value:
     batch_dims += indices.rank if batch_dims < 0 else 0
     return b.gather(x, indices, axis=positive_axis(known_int(axis, "axis"), x.rank), batch_dims=batch_dims)
+
+
+on_micro(GATHER, GATHER_ND, dtypes=FLOAT_INT8, bits=(8,))
+on_2_14(GATHER_ND, dtypes=STORED_OR_STRING - BOOLEAN)

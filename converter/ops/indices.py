@@ -11,6 +11,7 @@ from ..ir.dims import broadcast
 from ..ir.types import INT32, INT64
 from .common import alias, known_dims, known_int, positive_axis, same_shape, shape_of_rank
 from .joining import concatenate
+from .kernels import MICRO_NUMBERS, on_micro
 from .masks import true_positions
 from .sizes import size_of
 from .slicing import subscript
@@ -76,3 +77,6 @@ def unravel(b: Builder, positions: Value, shape: Value) -> Value:
 def _unravel_index(b: Builder, positions: Value, shape: Value) -> Value:
     indices = unravel(b, positions, shape)
     return b.transpose(indices, list(range(indices.rank))[::-1])
+
+
+on_micro(BROADCAST_ARGS, dtypes=MICRO_NUMBERS)

@@ -13,7 +13,18 @@ from ..ir import UNKNOWN, Array, Builder, Dim, Kernel, Shape, Value, tf, tfl
 from ..ir.dims import unify
 from ..ir.types import INT64
 from .common import NO_ACTIVATION, known_dims, known_int, positive_axis, shape_of_rank, with_dim
-from .kernels import KEEPS_SCALE, STORED, STORED_NUMBERS, USUAL_VERSIONS, XNNPACK_RANK, versions
+from .kernels import (
+    KEEPS_SCALE,
+    MICRO_NUMBERS,
+    MICRO_STORED,
+    STORED,
+    STORED_NUMBERS,
+    USUAL_VERSIONS,
+    XNNPACK_RANK,
+    on_2_14,
+    on_micro,
+    versions,
+)
 
 
 def _common_shape(shapes: Sequence[Shape]) -> Shape:
@@ -166,3 +177,8 @@ def _split(b: Builder, axis: Value, x: Value, *, num_split: int) -> Sequence[Val
 def _lower_split_v(b: Builder, x: Value, sizes: Value, axis: Value, *, num_split: int) -> Sequence[Value]:
     index = positive_axis(known_int(axis, "axis"), x.rank)
     return [x] if num_split == 1 else b.create(SPLIT_V, x, sizes, index, num_splits=num_split)
+
+
+on_micro(CONCATENATION, PACK, dtypes=MICRO_STORED)
+on_micro(UNPACK, SPLIT, SPLIT_V, dtypes=MICRO_NUMBERS, constants=("axis",))
+on_2_14(SPLIT, dtypes=STORED_NUMBERS - {INT64})

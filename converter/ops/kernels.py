@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from typing import Any
 
-from ..ir import Kernel, Op, OpDef
-from ..ir.records import Integer
+from ..ir import Op, OpDef
+from ..ir.records import Integer, Subset
 from ..ir.types import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT8
 
 FLOAT = frozenset([FLOAT32])
@@ -26,12 +26,23 @@ WITHIN_ONE = Integer(fixed={8: (1 / 128, 0), 16: (1 / 32768, 0)})
 XNNPACK_RANK = 6
 """For some ops XNNPACK accepts a tensor of higher rank than this, and then fails to allocate the model."""
 
-Limits: TypeAlias = Callable[[OpDef], Kernel | None]
-"""What one runtime can run of an op, or None if it has no kernel. An older or smaller one narrows the record's."""
+# TFLite Micro. Its few int64 and uint8 kernels are left out, since its CAST reaches neither.
+FLOAT_INT8 = FLOAT | {INT8}
+FLOAT_INT8_INT16 = FLOAT_INT8 | {INT16}
+MICRO_NUMBERS = FLOAT_INT8_INT16 | {INT32}
+MICRO_STORED = MICRO_NUMBERS | BOOLEAN
 
 
-def litert_limits(record: OpDef) -> Kernel | None:
-    return record.kernel
+def on_micro(*records: OpDef, **limits: Any) -> None:
+    """TFLite Micro has kernels for these ops, within the limits that are the fields of a `Subset`."""
+    for record in records:
+        record.on_micro = Subset(**limits)
+
+
+def on_2_14(*records: OpDef, **limits: Any) -> None:
+    """TensorFlow Lite 2.14 runs less of these ops than LiteRT does, in ways that no operator version tells."""
+    for record in records:
+        record.on_2_14 = Subset(**limits)
 
 
 def versions(when: Mapping[int, Callable[[Op], object]] | None = None, **by_dtype: int) -> Callable[[Op], int]:

@@ -12,7 +12,19 @@ from ..ir import Array, Builder, Kernel, OpDef, Value, tf, tfl
 from ..ir.records import Hook
 from ..ir.types import FLOAT32, INT32, STRING
 from .common import alias, elementwise, same_shape
-from .kernels import BOOLEAN, COMPARES, INT8_IS_VERSION_2, KEEPS_SCALE, NUMBERS, STORED, versions
+from .kernels import (
+    BOOLEAN,
+    COMPARES,
+    FLOAT_INT8_INT16,
+    INT8_IS_VERSION_2,
+    KEEPS_SCALE,
+    MICRO_STORED,
+    NUMBERS,
+    STORED,
+    on_2_14,
+    on_micro,
+    versions,
+)
 from .numerics import origin
 from .sizes import insert_axes
 
@@ -113,3 +125,10 @@ def _is_inf(b: Builder, x: Value) -> Value:
 @tf.lowering("IsFinite", shape=same_shape, elementwise=True)
 def _is_finite(b: Builder, x: Value) -> Value:
     return b.less(b.abs(x), _infinity_of(x))
+
+
+on_micro(EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, dtypes=MICRO_STORED, max_rank=6, bits=())
+on_micro(LOGICAL_AND, LOGICAL_OR, LOGICAL_NOT, max_rank=6)
+on_micro(SELECT_V2, dtypes=FLOAT_INT8_INT16, max_rank=6)
+on_2_14(EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, LOGICAL_AND, LOGICAL_OR, max_rank=4, bits=())
+on_2_14(SELECT_V2, max_rank=5)

@@ -10,7 +10,17 @@ from ..ir.dims import broadcast, product, unify
 from ..ir.types import INT4, INT8
 from .common import NO_ACTIVATION, activated, shape_of_rank
 from .complex_numbers import conjugate
-from .kernels import FLOAT, RESCALES, XNNPACK_RANK, bias_type, has_narrow_bias, is_hybrid, is_per_channel, versions
+from .kernels import (
+    FLOAT,
+    RESCALES,
+    XNNPACK_RANK,
+    bias_type,
+    has_narrow_bias,
+    is_hybrid,
+    is_per_channel,
+    on_micro,
+    versions,
+)
 
 
 def _matrix_dims(x: Value, is_transposed: bool) -> tuple[Dim, Dim]:
@@ -95,3 +105,6 @@ def _lower_batch_matmul(b: Builder, x: Value, y: Value, *, adj_x: bool, adj_y: b
     dtype = op.result.dtype
     x, y = conjugate(b, x) if adj_x else x, conjugate(b, y) if adj_y else y
     return b.batch_matmul(b.cast(x, dtype=dtype), b.cast(y, dtype=dtype), adj_x=adj_x, adj_y=adj_y)
+
+
+on_micro(BATCH_MATMUL, FULLY_CONNECTED)

@@ -7,7 +7,18 @@ import numpy as np
 from ..errors import ShapeError
 from ..ir import Array, Builder, Kernel, Shape, Value, tf, tfl
 from .common import alias, keeps_type, known_dims
-from .kernels import KEEPS_SCALE, STORED, STORED_NUMBERS, USUAL_VERSIONS, rank_above, versions
+from .kernels import (
+    FLOAT_INT8,
+    KEEPS_SCALE,
+    MICRO_NUMBERS,
+    STORED,
+    STORED_NUMBERS,
+    USUAL_VERSIONS,
+    on_2_14,
+    on_micro,
+    rank_above,
+    versions,
+)
 
 _PAD_VERSIONS = versions({4: rank_above(4)}, int8=2, int16=3, bool=5)
 
@@ -64,3 +75,8 @@ def _pad_v2(b: Builder, x: Value, paddings: Value, value: Value) -> Value:
 @tf.lowering("MirrorPad")
 def _mirror_pad(b: Builder, x: Value, paddings: Value, *, mode: str) -> Value:
     return b.mirror_pad(x, paddings, mode=mode)
+
+
+on_micro(PAD, PADV2, dtypes=MICRO_NUMBERS, constants=("paddings",))
+on_micro(MIRROR_PAD, dtypes=FLOAT_INT8, bits=(8,))
+on_2_14(PAD, PADV2, dtypes=STORED_NUMBERS)

@@ -12,7 +12,7 @@ from ..ir.types import FLOAT32
 from .common import NO_ACTIVATION, known_ints, shape_of_rank
 from .conv import convolve_nd
 from .conv_transpose import convolve_transposed, image_sizes
-from .kernels import FLOAT, KEEPS_SCALE, USUAL_VERSIONS
+from .kernels import FLOAT, KEEPS_SCALE, USUAL_VERSIONS, on_micro
 from .reshaping import move_axis
 from .sizes import reshape, size_product, sizes_of
 from .terms import Term, size_vector
@@ -110,3 +110,6 @@ def _avg_pool_gradient(
         return move_axis(b, Term(b, spread).reshape(batch, channels, *image).value, 1, 3)
 
     return with_channels_last(b, gradient, data_format, build)
+
+
+on_micro(MAX_POOL_2D, AVERAGE_POOL_2D)

@@ -10,7 +10,7 @@ from ..errors import Unsupported
 from ..ir import Builder, Constant, DType, Kernel, Op, Quantization, TensorType, Value, tf, tfl
 from ..ir.types import FLOAT16, INT8
 from .common import positive_axis, same_shape
-from .kernels import FLOAT, is_per_channel, versions
+from .kernels import FLOAT, is_per_channel, on_micro, versions
 from .terms import Term
 
 # It has no fold: that would undo the compression that it is there for.
@@ -135,3 +135,7 @@ def _quantize(
         levels = ((real.clip(low, high) - low) * ((last - first) / (high - low)) + first).round_away()
     shape = [] if along is None else [-1]
     return [levels.to(T).value, low.reshape(*shape).value, high.reshape(*shape).value]
+
+
+on_micro(QUANTIZE)
+on_micro(DEQUANTIZE, dtypes=frozenset())

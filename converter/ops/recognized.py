@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..ir import Kernel, tfl
 from .common import same_shape
-from .kernels import FLOAT, INT8_IS_VERSION_2, RESCALES_INT8, WITHIN_ONE
+from .kernels import FLOAT, INT8_IS_VERSION_2, RESCALES_INT8, WITHIN_ONE, on_2_14, on_micro
 
 PRELU = tfl.define(
     "prelu", "x, slopes", shape=same_shape, kernel=Kernel("PRELU", FLOAT, max_rank=4, integer=RESCALES_INT8)
@@ -19,3 +19,7 @@ L2_NORMALIZATION = tfl.define(
         integer=WITHIN_ONE._replace(bits=(8,)),
     ),
 )  # fmt: skip
+
+
+on_micro(PRELU, L2_NORMALIZATION, bits=(8,))
+on_2_14(PRELU, bits=(8,))

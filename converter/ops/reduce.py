@@ -13,6 +13,8 @@ from ..ir.types import FLOAT32, INT8, UINT8
 from .common import known_dims, positive_axis
 from .kernels import (
     BOOLEAN,
+    FLOAT,
+    FLOAT_INT8,
     FLOAT_INT32,
     INT8_IS_VERSION_2,
     KEEPS_SCALE,
@@ -21,6 +23,7 @@ from .kernels import (
     RESCALES,
     STORED_NUMBERS,
     USUAL_VERSIONS,
+    on_micro,
     versions,
 )
 
@@ -145,3 +148,7 @@ def _arg_extremum(name: str, tf_name: str, compute: Callable[..., Array], sign: 
 
 ARG_MAX = _arg_extremum("arg_max", "ArgMax", np.argmax, 1)
 ARG_MIN = _arg_extremum("arg_min", "ArgMin", np.argmin, -1)
+
+
+on_micro(SUM, MEAN, REDUCE_ALL, dtypes=FLOAT | BOOLEAN)
+on_micro(REDUCE_MAX, REDUCE_MIN, ARG_MAX, ARG_MIN, dtypes=FLOAT_INT8, bits=(8,))

@@ -9,7 +9,7 @@ from ..errors import Unsupported
 from ..ir import Builder, Kernel, OpDef, Shape, Value, tf, tfl
 from ..ir.types import FLOAT32, INT8, INT16, INT32, UINT8
 from .common import keeps_type, known_dims, shape_of_rank
-from .kernels import FLOAT, KEEPS_SCALE, versions
+from .kernels import FLOAT, FLOAT_INT8_INT16, KEEPS_SCALE, on_micro, versions
 from .terms import Term, elements
 
 _CUBIC_TABLE_SIZE = 1024  # TensorFlow looks bicubic weights up, so it rounds each position to such a fraction
@@ -165,3 +165,7 @@ def _scale_and_translate(
         return pixels, _normalized(((pixels < end) & (places >= 0) & (places <= end)).choose(weights, 0))
 
     return _resample(b, x, size, taps)
+
+
+on_micro(RESIZE_BILINEAR, bits=(8,), constants=("size",))
+on_micro(RESIZE_NEAREST_NEIGHBOR, dtypes=FLOAT_INT8_INT16, constants=("size",))

@@ -10,7 +10,7 @@ from ..ir import Array, Builder, Kernel, Value, tf, tfl
 from ..ir.types import INT8, STRING
 from .common import known_dims, known_ints, positive_axis, same_shape
 from .joining import concatenate
-from .kernels import STORED, STORED_NUMBERS, versions
+from .kernels import MICRO_STORED, STORED, STORED_NUMBERS, on_micro, versions
 from .sizes import Size, element, size_of
 from .slicing import subscript, subscript_axis
 
@@ -85,3 +85,6 @@ def _roll(b: Builder, x: Value, shifts: Value, axes: Value) -> Value:
     for index, axis in enumerate(ordered):
         x = _rotate(b, x, element(b, shifts, index), positive_axis(axis, x.rank))
     return x
+
+
+on_micro(REVERSE_V2, dtypes=MICRO_STORED, max_rank=6)

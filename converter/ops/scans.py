@@ -11,7 +11,7 @@ from ..ir.inference import infer
 from ..ir.types import INT32, tensor_type
 from .common import known_int, positive_axis, same_shape
 from .joining import concatenate
-from .kernels import NUMBERS
+from .kernels import FLOAT, NUMBERS, on_micro
 from .numerics import log1p_of_fraction
 from .reversing import reverse
 from .sizes import Size, fill_like, insert_axes, size_of
@@ -92,3 +92,6 @@ def _log_add_exp(b: Builder, x: Value, y: Value) -> Value:
 @tf.lowering("CumulativeLogsumexp", shape=same_shape)
 def _cumulative_logsumexp(b: Builder, x: Value, axis: Value, *, op: Op) -> Value:
     return _scan(b, op, x, positive_axis(known_int(axis, "axis"), x.rank), _log_add_exp, -np.inf)
+
+
+on_micro(CUMSUM, dtypes=FLOAT)

@@ -10,7 +10,7 @@ from ..ir import UNKNOWN, Array, Builder, Dim, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.dims import ceil_div, is_nonnegative
 from ..ir.types import INT64
 from .common import alias, keeps_type, known_dims
-from .kernels import STORED_OR_STRING, rank_above, versions
+from .kernels import MICRO_STORED, STORED_OR_STRING, on_2_14, on_micro, rank_above, versions
 from .sizes import Size, element, insert_axes, vector
 
 _NO_MASKS = dict.fromkeys(["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"], 0)
@@ -182,3 +182,8 @@ def decode_subscript(
 def _lower_strided_slice(b: Builder, x: Value, *bounds: Value, op: Op) -> Value:
     index, new_axes = decode_subscript(b, op, x, *bounds)
     return insert_axes(b, subscript(b, x, index), new_axes)
+
+
+on_micro(SLICE, dtypes=MICRO_STORED, max_rank=5)
+on_micro(STRIDED_SLICE, dtypes=MICRO_STORED, max_rank=4, constants=("begin", "end", "strides"))
+on_2_14(SLICE, STRIDED_SLICE, max_rank=5)

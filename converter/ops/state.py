@@ -13,7 +13,7 @@ from ..ir.inference import may_equal
 from ..ir.records import Hook
 from ..ir.types import COMPLEX64, FLOAT32, INT32, RESOURCE, UINT32
 from .common import build_tf
-from .kernels import STORED, XNNPACK_RANK
+from .kernels import STORED, XNNPACK_RANK, on_micro
 from .tf_terms import Term
 
 _Function = TypeVar("_Function", bound=Hook)
@@ -157,3 +157,6 @@ def _factors(x: Term, indices: Term, updates: Term) -> Term:
 
 formula("ResourceScatterMul")(lambda op, x, indices, updates: x * _factors(x, indices, updates))
 formula("ResourceScatterDiv")(lambda op, x, indices, updates: x / _factors(x, indices, updates))
+
+
+on_micro(VAR_HANDLE, tfl.read_variable, ASSIGN_VARIABLE)

@@ -6,7 +6,8 @@ from ...converter.errors import Unsupported
 from ...converter.ir import YIELD, Module, Op, Replacement, Rewriter, rewrite, rule_on, tfl
 from ...converter.ir.inference import infer
 from ...converter.ir.types import COMPLEX128, FLOAT64
-from ...converter.ops.kernels import Limits, litert_limits
+from ...converter.targets import LITERT, Target
+from ..context import Context
 from ..optimize.shapes import merge_reshapes, reshape_to_constant
 from ..refusal import refusal
 from ..registry import register
@@ -16,8 +17,9 @@ from .ranks import fit_rank, highest_rank
 
 
 @register("fit-kernels")
-def fit_kernels(module: Module, limits: Limits = litert_limits) -> None:
+def fit_kernels(module: Module, context: Context) -> None:
     """Rewrite ops whose rank or dtype their kernel does not take, exactly or not at all."""
+    limits = context.target.kernel
 
     @rule_on(record for record in tfl.records.values() if limits(record))
     def fit_kernel(b: Rewriter, op: Op) -> Replacement:
@@ -33,17 +35,17 @@ def fit_kernels(module: Module, limits: Limits = litert_limits) -> None:
     rewrite(module, [*empty_rules(module), fit_kernel, merge_reshapes, reshape_to_constant])
 
 
-def check_kernels(module: Module, limits: Limits = litert_limits) -> None:
+def check_kernels(module: Module, target: Target = LITERT) -> None:
     """The last check before a flatbuffer is written."""
-    reasons = {op: reason for op in module.walk() if op.definition is not YIELD and (reason := _fault(op, limits))}
+    reasons = {op: reason for op in module.walk() if op.definition is not YIELD and (reason := _fault(op, target))}
     if reasons:
         raise refusal(reasons)
 
 
-def _fault(op: Op, limits: Limits) -> str | None:
+def _fault(op: Op, target: Target) -> str | None:
     if op.definition.kernel is None:
         return "it is not a TFLite op; the pipeline needs the passes inline, freeze-variables and legalize"
-    kernel = limits(op.definition)
+    kernel = target.kernel(op.definition)
     if kernel is None:
         return "this runtime has no kernel for it"
     try:
