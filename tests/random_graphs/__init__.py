@@ -3,7 +3,7 @@
 `python -m random_graphs 5000`, run in tests/, tries that many. To cover a new op or pattern, add a motif.
 """
 
-from . import motifs, networks  # noqa: F401 - importing them lists their motifs
+from . import motifs, networks, rewrites  # noqa: F401 - importing them lists their motifs
 from .checking import describe, fault_in, shrink
 from .graph import MOTIFS, generate
 
