@@ -4,6 +4,7 @@ import click
 
 from .commands.convert import convert
 from .commands.listings import ops, passes
+from .commands.tflite_convert import tflite_convert
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -15,3 +16,4 @@ def main() -> None:
 main.add_command(convert)
 main.add_command(passes)
 main.add_command(ops)
+main.add_command(tflite_convert)

@@ -57,7 +57,7 @@ def convert(
 ) -> Result:
     """Convert `model` to `output`, or raise a TflcError and leave `output` as it was."""
     observer = observer or Observer()
-    check_output(output)
+    check_output(output, options.format)
     outputs = [output, *options.paths(written=True)]
     for path in outputs:
         check_writable(path)
@@ -90,7 +90,7 @@ def convert(
         try:
             run_pipeline(module, steps, around_pass, options.verify_each, context)
             with stages.run("write"):
-                written = draft_module(module, output, drafts, observer.advanced, options.array_name)
+                written = draft_module(module, output, drafts, observer.advanced, options)
         except Refusal as refusal:
             with stages.run("find-a-cut"):
                 raise with_advice(refusal, model, selection, try_converting) from None

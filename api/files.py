@@ -9,12 +9,12 @@ from ..converter.errors import UsageError
 from ..converter.formats.tensorflow import InputTensor, Selection, Source, read_model
 from ..converter.ir import UNKNOWN, Module, ShapeAttr
 from ..converter.output import Drafts, check_writable
-from ..options import ReadOptions
+from ..options import Options, ReadOptions
 from ..options.values import split_named_shape
 from ..passes.kernel_limits import check_kernels
 
 _C_FORMATS = (".cc", ".cpp", ".c", ".h")
-_OUTPUT_FORMATS = (".tflite", ".mlir", *_C_FORMATS)
+_OUTPUT_FORMATS = (".tflite", ".mlir", ".dot", *_C_FORMATS)
 
 
 def select(options: ReadOptions) -> Selection:
@@ -30,6 +30,7 @@ def select(options: ReadOptions) -> Selection:
         outputs=[name.strip() for name in options.output_tensor],
         checkpoint=None if options.checkpoint is None else Path(options.checkpoint),
         allow_python_code=options.allow_python_code,
+        op_defs=options.op_def,
     )
 
 
@@ -37,11 +38,19 @@ def read_source(model: Path, selection: Selection) -> Source:
     return read_model(model, selection)
 
 
-def check_output(output: Path) -> None:
-    if output.suffix.lower() not in _OUTPUT_FORMATS:
-        raise UsageError(
-            f"the output {str(output)!r} must end in {', '.join(_OUTPUT_FORMATS[:-1])} or {_OUTPUT_FORMATS[-1]}"
-        )
+def output_suffix(output: Path, format: str | None = None) -> str:
+    """The extension that picks the writer."""
+    suffix = (output.suffix if format is None else f".{format.strip().removeprefix('.')}").lower()
+    if suffix not in _OUTPUT_FORMATS:
+        known = f"{', '.join(_OUTPUT_FORMATS[:-1])} or {_OUTPUT_FORMATS[-1]}"
+        if format is not None:
+            raise UsageError(f"--format takes {known}, not {format!r}")
+        raise UsageError(f"the output {str(output)!r} must end in {known}")
+    return suffix
+
+
+def check_output(output: Path, format: str | None = None) -> None:
+    output_suffix(output, format)
     check_writable(output)
 
 
@@ -51,12 +60,16 @@ def write_module(module: Module, output: Path, progress: Callable[[int, int], No
 
 
 def draft_module(
-    module: Module, output: Path, drafts: Drafts, progress: Callable[[int, int], None], array_name: str | None = None
+    module: Module, output: Path, drafts: Drafts, progress: Callable[[int, int], None], options: Options | None = None
 ) -> Path:
     """Returns where checks can read the model until the drafts end. For a C array, that is its flatbuffer."""
-    is_c_array = output.suffix.lower() in _C_FORMATS
-    if output.suffix.lower() == ".mlir":
+    options = options or Options()
+    suffix = output_suffix(output, options.format)
+    is_c_array = suffix in _C_FORMATS
+    if suffix == ".mlir":
         from ..converter.formats.mlir import write_mlir as write
+    elif suffix == ".dot":
+        from ..converter.formats.dot import write_dot as write
     else:
         from ..converter.formats.tflite import write_tflite as write
 
@@ -68,5 +81,5 @@ def draft_module(
 
             file.seek(0)
             with drafts.open(output) as text:
-                write_c_array(file, text, array_name or default_name(output), is_header=output.suffix.lower() == ".h")
+                write_c_array(file, text, options.array_name or default_name(output), is_header=suffix == ".h")
     return Path(file.name)

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 from ..converter.errors import UsageError
-from ..options import GROUPS, MESSAGES
+from ..options import GROUPS, MESSAGES, CommandOptions
 from ..options.declaring import FilePath, Option, OptionSet, declared
 
 _Command = TypeVar("_Command", bound=click.Command)
@@ -92,3 +92,16 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
     typed = {name: value for name, value in flags.items() if source(name) is ParameterSource.COMMANDLINE}
     resets = {name.removeprefix(_RESET): None for name in typed if name.startswith(_RESET)}
     return resets | {name: value for name, value in typed.items() if not name.startswith(_RESET)}
+
+
+def spell_flags(values: dict[str, Any]) -> Iterator[str]:
+    """The arguments of `tflc convert` that give these values."""
+    options = declared(CommandOptions)
+    for name, value in values.items():
+        if name not in options:
+            yield str(value)
+        elif value is True:
+            yield options[name].spelling
+        else:
+            for each in value if options[name].is_repeatable else [value]:
+                yield from (options[name].flag.short or options[name].spelling, str(each))

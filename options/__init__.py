@@ -47,6 +47,9 @@ class ReadOptions(OptionSet):
     checkpoint: Annotated[
         FilePath | None, Flag(READING, "The variables of an unfrozen GraphDef or a .meta file.", "PREFIX")
     ] = None
+    op_def: Annotated[
+        Sequence[str], Flag(READING, "The definition of a custom op, as an OpDef in protobuf's text format.", "TEXT")
+    ] = ()
     allow_python_code: Annotated[bool, Flag(READING, "Load a Keras file even if that runs code stored in it.")] = False
 
 
@@ -54,6 +57,9 @@ class ReadOptions(OptionSet):
 class Options(OptionSet):
     """What to do with a model once it is read."""
 
+    format: Annotated[
+        str | None, Flag(FILES, "Write what this extension stands for, whatever the output is called.", "EXTENSION")
+    ] = None
     depfile: Annotated[
         FilePath | None, Flag(FILES, "List every file that was read, as a rule for Make or Ninja.", is_written=True)
     ] = None
@@ -135,7 +141,9 @@ class CommandOptions(ConvertOptions):
 
     output: Annotated[
         FilePath | None,
-        Flag(FILES, "A .tflite or .mlir file, or a C array in a .cc, .c or .h file.", "OUT", "-o", is_written=True),
+        Flag(
+            FILES, "A .tflite, .mlir or .dot file, or a C array in a .cc, .c or .h file.", "OUT", "-o", is_written=True
+        ),
     ] = None
     json: Annotated[bool, Flag(MESSAGES, "Print the summary or the error as JSON, on standard output.")] = False
     quiet: Annotated[bool, Flag(MESSAGES, "Show nothing but errors.", short="-q")] = False

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from ....schemas.tensorflow import Proto, message_class
-from ...errors import ModelError
+from ...errors import ModelError, UsageError
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _HEAD_BYTES = 4096
@@ -145,6 +145,15 @@ def _parse_text(file: Path) -> Proto:
     if first_field and first_field[1] == "model_checkpoint_path":
         raise _only_weights(file)
     raise _not_a_graph(file, "it has no nodes")
+
+
+def parse_op_def(text: str) -> Proto:
+    from google.protobuf import text_format
+
+    try:
+        return text_format.Parse(text, message_class("tensorflow.OpDef")())
+    except (text_format.ParseError, RecursionError) as error:
+        raise UsageError(f"cannot read the OpDef {text[:60]!r}: {str(error)[:120]}; write name: 'MyOp' ...") from None
 
 
 def _has_nodes(message: Proto) -> bool:

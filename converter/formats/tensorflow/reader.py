@@ -7,7 +7,7 @@ from pathlib import Path
 from ...errors import ModelError, UsageError
 from ...ir import Constant, Function, Module
 from .entry_points import import_entry_points
-from .files import find_model_file, keras_suffix, parse_model
+from .files import find_model_file, keras_suffix, parse_model, parse_op_def
 from .importer import Importer
 from .initializer import bind_assets, import_initializer
 from .library import Library
@@ -63,7 +63,8 @@ def _read_graph(file: Path, selection: Selection, keys: tuple[list[str], list[st
     elif not model.is_saved_model or not (meta_graph.HasField("saver_def") or prefix.with_suffix(".index").exists()):
         prefix = None
     notes: list[str] = []
-    library = Library(meta_graph.graph_def, meta_graph.meta_info_def.stripped_op_list.op)
+    extra_ops = [*meta_graph.meta_info_def.stripped_op_list.op, *map(parse_op_def, selection.op_defs)]
+    library = Library(meta_graph.graph_def, extra_ops)
     graph = read_nodes(meta_graph.graph_def.node, Graph())
     signatures = choose_signatures(meta_graph, graph, library, selection.signatures, notes)
     if keys is not None:

@@ -19,6 +19,7 @@ class Selection(NamedTuple):
     outputs: Sequence[str] = ()
     checkpoint: Path | None = None
     allow_python_code: bool = False
+    op_defs: Sequence[str] = ()  # OpDefs of custom ops, as text
 
 
 class Source(NamedTuple):
