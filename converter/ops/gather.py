@@ -7,8 +7,9 @@ import numpy as np
 from ..errors import ShapeError, Unsupported
 from ..ir import Array, Builder, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.dims import unify
-from .common import known_int, positive_axis, static
-from .kernels import BOOLEAN, FLOAT_INT8, STORED_OR_STRING, on_2_14, on_micro, versions
+from ..ir.types import INT4
+from .common import known_int, positive_axis, shape_of_rank, static
+from .kernels import BOOLEAN, FLOAT, FLOAT_INT8, STORED_OR_STRING, is_per_channel, on_2_14, on_micro, versions
 from .sizes import sizes_of, vector
 
 
@@ -53,6 +54,23 @@ GATHER_ND = tfl.define(
     fold=lambda x, indices: x[(*np.moveaxis(indices, -1, 0), ...)],
     moves_data=True,
     kernel=Kernel("GATHER_ND", STORED_OR_STRING, version=versions(string=2, int16=3, bool=5)),
+)
+
+
+def _lookup_version(op: Op) -> int:
+    quantization = op.data.type.quantization
+    if quantization and quantization.block_size:
+        return 5  # the first whose runtime is known to take blocks
+    return 4 if op.data.dtype is INT4 or is_per_channel(op, 1) else 1
+
+
+# Rows of a quantized table, as floats. Unlike GATHER, it takes a scale for each row or block.
+EMBEDDING_LOOKUP = tfl.define(
+    "embedding_lookup",
+    "rows: int32, table -> float32",
+    shape=lambda rows, table: (*shape_of_rank(rows, 1), *table.shape[1:]),
+    fold=lambda rows, table: table[rows],
+    kernel=Kernel("EMBEDDING_LOOKUP", FLOAT, version=_lookup_version),
 )
 
 
