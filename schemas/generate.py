@@ -1,9 +1,10 @@
-"""Regenerate schemas/data from the installed tensorflow and ai-edge-litert: `python -m tflc.schemas.generate`."""
+"""Regenerate schemas/data from the installed tensorflow and ai-edge-litert: `python -m tflc.schemas.generate [FOLDER]`."""
 
 import importlib
 import inspect
 import json
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -136,5 +137,6 @@ GENERATORS = {
 }
 
 if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else DATA
     for file_name, generate in GENERATORS.items():
-        (DATA / file_name).write_bytes(generate())
+        (folder / file_name).write_bytes(generate())

@@ -209,7 +209,7 @@ def test_load_makes_one_copy_and_keeps_no_file_open(prefix):
         (b"w", {"shape": dims(0, 1 << 62), "size": 0}, "impossible shape"),
         (b"w", {"offset": -1}, "no shard"),
         (b"w", {"shard_id": 1}, "no shard"),
-        (b"w", {"dtype": "DT_VARIANT"}, "DT_VARIANT"),
+        (b"w", {"dtype": "DT_VARIANT"}, "type variant"),
         (b"w", {"dtype": 99}, "99"),
         (b"", {"endianness": "BIG"}, "big-endian"),
         (b"", {"version": {"producer": 2, "min_consumer": 2}}, "version 2"),

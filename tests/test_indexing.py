@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from op_cases import bools, floats, integers
-from oracle import assert_converts, check_function, convert_function, convert_graph, trace
+from oracle import assert_converts, check_function, convert_function, convert_graph, random, trace
 from tflc.converter.errors import ModelError
 from tflc.converter.formats.tensorflow import InputTensor, Selection
 
@@ -105,3 +105,23 @@ def test_top_k_of_old_graphs_has_k_as_an_attribute():
 def test_refusals(function, inputs, reason):
     with pytest.raises(ModelError, match=reason):
         convert_function(function, *inputs)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "fixed"),
+    [
+        ("MatrixDiag", {"diagonal": random(2, 3)}, {}),
+        ("MatrixDiagPart", {"input": random(2, 3, 3)}, {}),
+        ("MatrixSetDiag", {"input": random(2, 3, 3), "diagonal": random(2, 3)}, {}),
+        ("MatrixBandPart", {"input": random(2, 3, 3)}, {"num_lower": np.int64(1), "num_upper": np.int64(0)}),
+    ],
+)
+def test_matrix_ops_under_their_old_names(op, inputs, fixed):
+    def function(*tensors):
+        return getattr(tf.raw_ops, op)(**dict(zip(inputs, tensors, strict=True)), **fixed)
+
+    graph_def, _ = trace(function, list(inputs.values()))
+    [node] = [node for node in graph_def.node if node.op == op]
+    node.op = f"Batch{op}"
+    node.attr.pop("Tindex", None)
+    check_function(convert_graph(graph_def), function, *inputs.values())

@@ -32,7 +32,7 @@ HIGH_RANKS = {
     "equal shapes": (lambda x: x * x + 1, X),
     "bias": (lambda x, y: x - y, X, random(3, 2)),
     "alternating broadcast": (lambda x, y: (x * y, x < y), crossing(9, 0), crossing(9, 1)),
-    "select": (lambda x, y: tf.where(x > 0, y, 2.0), crossing(9, 0), crossing(9, 1)),
+    "select": (lambda x, y: tf.where(x > 0, y, 2.0), crossing(8, 0), crossing(8, 1)),  # TensorFlow stops at 8
     "transpose of blocks": (lambda x: tf.transpose(x, [6, 7, 8, 2, 3, 4, 5, 0, 1]), X),
     "reversed axes": (lambda x: tf.transpose(x), random(*[2] * 9)),
     "sum": (lambda x: tf.reduce_sum(x, [1, 2, -1], keepdims=True), X),

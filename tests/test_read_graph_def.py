@@ -160,7 +160,7 @@ def test_arg_and_retval_nodes_are_the_interface_in_index_order(tmp_path):
     convert_path(path).check({"a": X, "b": X * 3}, {"early": -X, "late": X - X * 3})
 
 
-NUMERIC = [name for name, dtype in DTYPES.items() if name[0] != "q" and not dtype.numpy.hasobject]
+NUMERIC = [name for name, dtype in DTYPES.items() if name[0] != "q" and name != "int4" and not dtype.numpy.hasobject]
 
 
 @pytest.mark.parametrize("dtype", NUMERIC)

@@ -14,9 +14,17 @@ from tflc.schemas import generate, tflite
 from tflc.schemas.tensorflow import message_class, op_defs, pool
 
 
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    """From a process of its own, since other tests register more ops with TensorFlow."""
+    folder = tmp_path_factory.mktemp("schemas")
+    subprocess.run([sys.executable, "-m", "tflc.schemas.generate", folder], check=True)
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
 @pytest.mark.parametrize("name", generate.GENERATORS)
-def test_data_is_current(name):
-    current = (generate.DATA / name).read_bytes() == generate.GENERATORS[name]()
+def test_data_is_current(name, generated):
+    current = (generate.DATA / name).read_bytes() == generated[name]
     assert current, f"{name} is stale: run python -m tflc.schemas.generate"
 
 

@@ -1,14 +1,15 @@
 """The pieces from which functions without a kernel are built.
 
 LiteRT's own kernels have faults that these formulas step around. Under XNNPACK, LOG has an absolute error of 1e-7
-near 1, and EXP turns NaN into 0. Without it, ADD, SUB, MUL and DIV turn infinities into the largest finite number.
-MAXIMUM and MINIMUM pass on a NaN only from their second operand.
+near 1, and on some processors is finite for infinity and NaN; EXP turns NaN into 0. Without it, ADD, SUB, MUL and DIV
+turn infinities into the largest finite number. MAXIMUM and MINIMUM pass on a NaN only from their second operand.
 
 The coefficients here and in special.py are minimax fits, highest power first, to the precision of float32.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Container, Sequence
 from typing import TypeAlias
 
@@ -69,6 +70,11 @@ def rational(b: Builder, x: Value, numerator: Sequence[float], denominator: Sequ
     return b.div(polynomial(b, x, numerator), polynomial(b, x, denominator))
 
 
+def total_log(b: Builder, x: Value) -> Value:
+    """A logarithm that passes infinity and NaN on."""
+    return b.select_v2(b.less(x, math.inf), b.log(x), x)
+
+
 def _log1p_series(b: Builder, x: Value) -> tuple[Value, Value]:
     """log(1 + x) as 2 atanh(s) with s = x / (2 + x), and s squared. It holds up to 1/9: for x from -1/2 to 1."""
     s = b.div(x, b.add(x, 2))
@@ -85,7 +91,7 @@ def log1p_of_fraction(b: Builder, x: Value) -> Value:
 def log1p(b: Builder, x: Value) -> Value:
     series, square = _log1p_series(b, x)
     one_more = b.maximum(b.add(x, 1), x)  # infinite, if x is
-    return b.select_v2(b.less(square, 1 / 9), series, b.log(one_more))
+    return b.select_v2(b.less(square, 1 / 9), series, total_log(b, one_more))
 
 
 @real_function("Expm1")

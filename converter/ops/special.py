@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..ir import Builder, Value
-from .numerics import polynomial, rational, real_function
+from .numerics import polynomial, rational, real_function, total_log
 
 # atanh(erf(x)) / x, in x squared. It keeps growing past the fitted range, where erf is 1.
 _ERF = (1.41849448e-07, -5.66842401e-06, 8.76369898e-05, -0.000619783696, -0.000191832004, 0.102769056, 1.12837927)
@@ -91,7 +91,7 @@ def _digamma(b: Builder, x: Value) -> Value:
     shifted = b.maximum(b.add(positive, 2), positive)  # infinite, if x is
     t = b.div(1, shifted)
     steps = b.add(b.div(1, positive), b.div(1, b.add(positive, 1)))
-    result = b.sub(b.add(b.log(shifted), b.mul(t, polynomial(b, t, _DIGAMMA))), steps)
+    result = b.sub(b.add(total_log(b, shifted), b.mul(t, polynomial(b, t, _DIGAMMA))), steps)
     angle = _reduced_angle(b, x)
     reflected = b.sub(result, b.div(b.mul(b.cos(angle), math.pi), b.sin(angle)))
     return b.select_v2(is_reflected, b.select_v2(b.equal(angle, 0), math.nan, reflected), result)

@@ -9,7 +9,7 @@ import numpy as np
 from ..ir import Builder, Kernel, Value, tf, tfl
 from .common import same_shape
 from .kernels import FLOAT
-from .numerics import broadcast_together, log1p, origin, real_function, without_negative_zero
+from .numerics import broadcast_together, log1p, origin, real_function, total_log, without_negative_zero
 
 _FAR = 4096  # from here on, x^2 + 1 and x^2 - 1 round to x^2
 
@@ -68,7 +68,7 @@ def _sinh(b: Builder, x: Value) -> Value:
 
 def _area(b: Builder, x: Value, excess: Value) -> Value:
     """log(1 + excess), or its limit log(2x) where the squares in `excess` could overflow."""
-    return b.select_v2(b.greater(x, _FAR), b.add(b.log(x), math.log(2)), log1p(b, excess))
+    return b.select_v2(b.greater(x, _FAR), b.add(total_log(b, x), math.log(2)), log1p(b, excess))
 
 
 @real_function("Asinh")

@@ -6,6 +6,8 @@ from . import bools, case, floats, integers, raw
 INFINITE = np.where(bools(2, 3, 4), floats(2, 3, 4), np.float32(-np.inf))
 PAD = np.float32(9)
 
+TESTED_ELSEWHERE = ["BatchMatrixBandPart", "BatchMatrixDiag", "BatchMatrixDiagPart", "BatchMatrixSetDiag"]
+
 CASES = [
     *[raw("MatrixBandPart", INFINITE, num_lower=low, num_upper=up) for low, up in ((-1, 0), (0, -1), (1, 2), (-1, -1))],
     raw("MatrixBandPart", bools(4, 3), np.int64(1), np.int64(-1)),
@@ -37,6 +39,6 @@ for align in ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"):
             align=align,
             unknown=None,
         ),
-        raw("MatrixSetDiagV3", INFINITE, floats(2, 5, 3), k=[-2, 2], align=align, unknown=[0]),
+        raw("MatrixSetDiagV3", INFINITE, floats(2, 5, 3), k=[-2, 2], align=align, unknown=None),
         raw("MatrixDiagPartV3", INFINITE, k=[-2, 3], padding_value=PAD, align=align),
     ]

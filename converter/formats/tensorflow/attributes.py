@@ -9,7 +9,7 @@ import numpy as np
 from ....schemas.tensorflow import Proto, pool
 from ...errors import Unsupported
 from ...ir import UNKNOWN, Array, Constant, DType, ShapeAttr, SymbolRef
-from ...ir.types import BFLOAT16, DTYPES, FLOAT16, RESOURCE, STRING, VARIANT
+from ...ir.types import BFLOAT16, DTYPES, FLOAT16, INT4, RESOURCE, STRING, VARIANT
 from .nodes import damaged
 
 MAX_CONSTANT_BYTES = 2**31
@@ -31,8 +31,16 @@ def read_dtype(number: int) -> DType:
     known = pool().FindEnumTypeByName("tensorflow.DataType").values_by_number.get(number)
     name = known.name.removeprefix("DT_").removesuffix("_REF").lower() if known else str(number)
     dtype = DTYPES.get(_FLOAT_NAMES.get(name, name))
-    if dtype is None:
+    if dtype is None or dtype is INT4:  # ours stands only for quantized weights
         raise Unsupported(f"the element type {name} is not supported")
+    return dtype
+
+
+def read_data_dtype(number: int) -> DType:
+    """The type of a stored tensor."""
+    dtype = read_dtype(number)
+    if dtype in (RESOURCE, VARIANT):
+        raise Unsupported(f"a constant of type {dtype} is not supported")
     return dtype
 
 
@@ -44,10 +52,8 @@ def read_shape(shape: Proto) -> ShapeAttr:
 
 def read_tensor(tensor: Proto, owner: str) -> Constant:
     """A large tensor stays in its message until it is loaded. `owner` names it in a failure of that load."""
-    dtype = read_dtype(tensor.dtype)
+    dtype = read_data_dtype(tensor.dtype)
     shape = tuple([dim.size for dim in tensor.tensor_shape.dim])
-    if dtype in (RESOURCE, VARIANT):
-        raise Unsupported(f"a constant of type {dtype} is not supported")
     if len(shape) > MAX_RANK or min(shape, default=0) < 0:
         raise Unsupported(f"a constant has the impossible shape {list(shape)}")
     if math.prod(filter(None, shape)) * dtype.itemsize > MAX_CONSTANT_BYTES:

@@ -11,16 +11,16 @@ import google_crc32c
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from ....schemas.tensorflow import Proto, message_class, pool
-from ...errors import ModelError
+from ....schemas.tensorflow import Proto, message_class
+from ...errors import ModelError, Unsupported
 from ...ir.constants import Constant
-from ...ir.types import DTYPES, RESOURCE, VARIANT, Array, DType
+from ...ir.types import Array, DType
+from .attributes import read_data_dtype
 from .table import masked, read_table, read_varint
 
 _BUNDLE_VERSION = 1
 _LFS_POINTER = b"version https://git-lfs"
 _CHECKSUM_SIZE = 4
-_FLOAT_NAMES = {"DT_HALF": "float16", "DT_FLOAT": "float32", "DT_DOUBLE": "float64"}
 
 
 class _Piece(NamedTuple):
@@ -94,15 +94,13 @@ class Checkpoint:
             raise _damaged(self._index, f"{what} cannot be decoded") from None
 
     def _element_type(self, key: str, entry: Proto) -> DType:
-        known = pool().FindEnumTypeByName("tensorflow.DataType").values_by_number.get(entry.dtype)
-        name = known.name if known else str(entry.dtype)
-        element = DTYPES.get(_FLOAT_NAMES.get(name) or name.removeprefix("DT_").lower())
-        if element is None or element in (RESOURCE, VARIANT):
+        try:
+            return read_data_dtype(entry.dtype)
+        except Unsupported as cause:
             raise ModelError(
-                f"{self._index}: {key!r} has type {name}, which tflc cannot read. "
+                f"{self._index}: {key!r} cannot be read: {cause}. "
                 "Export the model with numbers, booleans or strings in this variable."
-            )
-        return element
+            ) from None
 
     def _slice(self, key: str, whole: Proto, extents: Proto, dtype: np.dtype) -> _Piece:
         shape = _shape(whole)
