@@ -57,7 +57,7 @@ def for_powers_of_two(b: Builder, limit: Size, x: Value, advance: Callable[[Buil
     return loop.results[1]
 
 
-def _scan(b: Builder, op: Op, x: Value, axis: int, combine: Callable[..., Value], identity: float) -> Value:
+def scan_in_rounds(b: Builder, x: Value, axis: int, combine: Callable[..., Value]) -> Value:
     """In each round every element takes in the one `distance` before it, which doubles the span that it covers."""
     size = size_of(b, x, axis)
 
@@ -70,8 +70,12 @@ def _scan(b: Builder, op: Op, x: Value, axis: int, combine: Callable[..., Value]
         is_done = insert_axes(b, b.less(sources, 0), range(1, x.rank - axis))
         return b.select_v2(is_done, x, combine(b, b.gather(x, b.maximum(sources, 0), axis=axis), x))
 
+    return for_powers_of_two(b, size, x, advance)
+
+
+def _scan(b: Builder, op: Op, x: Value, axis: int, combine: Callable[..., Value], identity: float) -> Value:
     flipped = [axis] if op.attrs["reverse"] else []
-    x = for_powers_of_two(b, size, reverse(b, x, flipped), advance)
+    x = scan_in_rounds(b, reverse(b, x, flipped), axis, combine)
     if op.attrs["exclusive"]:
         first = fill_like(b, subscript_axis(b, x, axis, slice(1)), identity)
         x = concatenate(b, [first, subscript_axis(b, x, axis, slice(-1))], axis)

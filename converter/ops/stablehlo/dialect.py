@@ -1,0 +1,82 @@
+"""The two namespaces of records, and what their lowerings share.
+
+In the IR, an op keeps its attributes as MLIR text gave them, so that it can be printed again. A lowering gets them
+decoded. The result types that the text declares are trusted only where they are static.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...errors import ShapeError, Unsupported
+from ...ir import Block, Builder, Op, OpDef, Value, tf
+from ...ir.records import Dialect
+from .attributes import decoded
+
+stablehlo = Dialect("stablehlo")
+chlo = Dialect("chlo")
+
+_DIALECTS = {"stablehlo": stablehlo, "mhlo": stablehlo, "chlo": chlo}
+
+
+def record_named(name: str) -> OpDef | None:
+    """MHLO's ops are StableHLO's under another prefix, with a few of CHLO's."""
+    prefix, _, short_name = name.partition(".")
+    records = _DIALECTS[prefix].records if prefix in _DIALECTS else {}
+    return records.get(short_name) or (chlo.records.get(short_name) if prefix == "mhlo" else None)
+
+
+def name_of(value: Value) -> str:
+    """The op behind a value, without its dialect."""
+    return "" if value.op is None else value.op.definition.short_name
+
+
+def lower(b: Builder, op: Op, operands: Sequence[Value], record: OpDef | None = None) -> Sequence[Value]:
+    """Build what `op` computes from these operands, and leave it as it is."""
+    record = record or record_named(op.name)
+    if record is None or record.lower is None:
+        raise Unsupported
+    attrs = decoded(op.attrs) | {"op": op}
+    keywords = {name: attrs[name] for name in record.lower.names if name in attrs}
+    results = record.lower.function(b, *operands, **keywords)
+    return [results] if isinstance(results, Value) else results
+
+
+def like_tf(name: str) -> Callable[..., Any]:
+    """The lowering of a TensorFlow op that means the same, with all its care for the kernels' faults."""
+    lowering = tf.records[name].lower
+    assert lowering is not None
+    return lowering.function
+
+
+def declared_shape(op: Op) -> tuple[int, ...]:
+    shape = op.result.type.static_shape
+    if shape is None:
+        raise ShapeError("its result must have a static shape")
+    return shape
+
+
+def apply_region(b: Builder, region: Block, arguments: Sequence[Value], wanted: Sequence[Value] = ()) -> list[Value]:
+    """Run a region that is written for scalars on whole tensors: its results, or else the `wanted` values in it."""
+    known = dict(zip(region.arguments, arguments, strict=True))
+    for op in region.ops()[:-1]:
+        record, operands = record_named(op.name), [known.get(operand, operand) for operand in op.operands]
+        if record is not None and record.elementwise:
+            known.update(zip(op.results, lower(b, op, operands), strict=True))
+        elif op.definition.short_name in ("broadcast_in_dim", "reshape") and op.result.type.shape == ():
+            known[op.result] = operands[0]
+        else:
+            raise Unsupported(f"its region has {op.name}, which is not elementwise")
+    return [known.get(value, value) for value in wanted or region.results]
+
+
+def combiner(region: Block) -> str | None:
+    """The op's name, if the region is just one op on its two arguments."""
+    source = region.results[0].op
+    if source is None or len(region.arguments) != 2 or set(source.operands) != set(region.arguments):
+        return None
+    name = source.definition.short_name
+    if region.results[0].dtype.name == "bool":
+        return {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}.get(name, name)
+    return name
