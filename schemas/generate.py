@@ -1,4 +1,4 @@
-"""Regenerate schemas/data from the installed tensorflow and ai-edge-litert: `python -m tflc.schemas.generate [FOLDER]`."""
+"""Regenerate schemas/data from the installed libraries: `python -m tflc.schemas.generate [FOLDER]`."""
 
 import importlib
 import inspect
