@@ -13,6 +13,7 @@ from ..options import Options, ReadOptions
 from ..options.values import split_named_shape
 from ..passes.kernel_limits import check_kernels
 
+_TFLITE_SUFFIXES = (".tflite", ".lite", ".tfl")
 _C_FORMATS = (".cc", ".cpp", ".c", ".h")
 _OUTPUT_FORMATS = (".tflite", ".mlir", ".dot", *_C_FORMATS)
 
@@ -35,7 +36,20 @@ def select(options: ReadOptions) -> Selection:
 
 
 def read_source(model: Path, selection: Selection) -> Source:
+    if model.suffix.lower() in _TFLITE_SUFFIXES and not model.is_dir():
+        return _read_tflite(model, selection)
     return read_model(model, selection)
+
+
+def _read_tflite(model: Path, selection: Selection) -> Source:
+    from ..converter.formats.tflite.reader import read_tflite
+
+    unfit = {"--tags": selection.tags, "--output-tensor": selection.outputs, "--checkpoint": selection.checkpoint}
+    for flag, value in unfit.items():
+        if value:
+            raise UsageError(f"{flag} does not apply to a TFLite file; leave it out")
+    shapes = {each.name: each.shape and each.shape.dims for each in selection.inputs}
+    return Source(*read_tflite(model, selection.signatures, shapes), files=[model])
 
 
 def output_suffix(output: Path, format: str | None = None) -> str:

@@ -6,12 +6,25 @@ from typing import Any
 
 from ...schemas import tflite as schema
 from ..ir import DType, Op
+from ..ir.types import DTYPES
+from ..ir.written import OpaqueType
 from .raw import encoded
+
+_CARRIED_TYPES = {
+    member: OpaqueType(text, is_whole=False)
+    for member, text in {"INT2": "i2", "UINT4": "ui4", "FLOAT8_E4M3FN": "f8E4M3FN", "FLOAT8_E5M2": "f8E5M2"}.items()
+}
+_MEMBERS = {dtype.name: member for member, dtype in _CARRIED_TYPES.items()}
+
+
+def dtype_named(member: str) -> DType:
+    """For a member of the schema's TensorType."""
+    return _CARRIED_TYPES.get(member) or DTYPES[member.lower()]
 
 
 def tensor_type_code(dtype: DType) -> int:
     """TensorFlow's quantized types are stored as the integers that they are."""
-    return schema.ENUMS["TensorType"][dtype.name.removeprefix("q").upper()]
+    return schema.ENUMS["TensorType"][_MEMBERS.get(dtype.name) or dtype.name.removeprefix("q").upper()]
 
 
 def absent_operands(op: Op) -> int:

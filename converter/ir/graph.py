@@ -13,6 +13,7 @@ from ..errors import UnknownRank
 from .constants import Constant
 from .dims import UNKNOWN, Dim, Shape
 from .records import YIELD, OpDef
+from .stored import Stored
 from .types import NONE, Array, DType, Quantization, TensorType
 from .written import Written
 
@@ -352,7 +353,7 @@ class Function:
 
 
 class Module:
-    __slots__ = ("attrs", "declarations", "functions", "halves", "is_verbatim", "variables", "written")
+    __slots__ = ("attrs", "declarations", "functions", "halves", "is_verbatim", "stored", "variables", "written")
 
     def __init__(self) -> None:
         self.functions: dict[str, Function] = {}
@@ -363,7 +364,8 @@ class Module:
         # declarations that stand for them.
         self.is_verbatim = False
         self.declarations: list[Op] = []  # the ops that stand beside the functions
-        self.written: dict[Value, Written] = {}
+        self.written = Written()
+        self.stored: Stored | None = None  # of a module that was read from a TFLite file
 
     def add(self, function: Function) -> Function:
         self.functions[function.name] = function

@@ -6,6 +6,7 @@ from ...converter.errors import Unsupported
 from ...converter.ir import YIELD, Module, Op, Replacement, Rewriter, rewrite, rule_on, tfl
 from ...converter.ir.inference import infer
 from ...converter.ir.types import COMPLEX128, FLOAT64
+from ...converter.ops.carried import Carried
 from ...converter.targets import LITERT, Target
 from ..context import Context
 from ..optimize.shapes import merge_reshapes, reshape_to_constant
@@ -51,7 +52,8 @@ def _fault(op: Op, target: Target) -> str | None:
     try:
         if op.stale:
             infer(op)
-        rank = 0 if "custom_code" in op.attrs else highest_rank(op)  # a foreign kernel may set any rank
+        is_foreign = "custom_code" in op.attrs or isinstance(op.definition, Carried)  # its kernel may set any rank
+        rank = 0 if is_foreign or op.regions else highest_rank(op)
     except Unsupported as failure:
         return str(failure)
     if dtype := missing_dtype(op, kernel):

@@ -1,4 +1,4 @@
-"""The TFLite flatbuffer."""
+"""The TFLite flatbuffer. `reader.read_tflite` is imported only by those who read one."""
 
 from .writer import write_tflite
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from ....schemas import tflite as schema
 from ...errors import InternalError
-from ...ir import Op
+from ...ir import Op, SymbolRef
+from ...ops.carried import OPERATOR_FIELDS, VERSION
 from ..kernels import absent_operands, custom_call, options_of
 from .tables import Tables
 from .tensors import ABSENT
@@ -23,32 +25,34 @@ class _Code(NamedTuple):
 
 
 class Operators:
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, subgraph_of: Callable[[str], int]) -> None:
         self._tables = tables
+        self._subgraph_of = subgraph_of
         self._codes: dict[_Code, int] = {}
 
-    def add(self, op: Op, inputs: list[int], outputs: list[int], subgraphs: Sequence[int] = ()) -> int:
+    def add(self, op: Op, wiring: Mapping[str, list[int]], subgraphs: Sequence[int] = ()) -> int:
         """Build the Operator table, given the indices of its tensors and of the subgraphs for its regions."""
         kernel = op.definition.kernel
         if kernel is None:
             raise InternalError(f"{op.name} of node '{op.location}' has no TFLite kernel")
-        inputs = inputs + [ABSENT] * absent_operands(op)
-        custom_code, options = None, {}
+        known, custom_code = options_of(op), None
+        fields: dict[str, Any] = {**wiring, "inputs": wiring["inputs"] + [ABSENT] * absent_operands(op)}
         if custom := custom_call(op):
-            custom_code, options["custom_options"] = custom
+            custom_code, fields["custom_options"] = custom
         elif kernel.options:
-            known = options_of(op)
-            values = {name: known.get(name) for name in schema.fields(kernel.options)}
+            values = {name: self._with_indices(known.get(name)) for name in schema.fields(kernel.options)}
             if subgraphs:
                 roles = [name for name in values if name.endswith("_subgraph_index")]
                 values.update(zip(roles, subgraphs, strict=True))
-            options = self._options(kernel.options, values)
-        code = _Code(kernel.builtin, kernel.version(op) if kernel.version else 1, custom_code)
-        return self._operator(code, inputs, outputs, options)
+            fields |= self._options(kernel.options, values)
+        if OPERATOR_FIELDS in known:
+            fields |= json.loads(known[OPERATOR_FIELDS])
+        version = max(kernel.version(op) if kernel.version else 1, known.get(VERSION, 1))
+        return self._operator(_Code(kernel.builtin, version, custom_code), fields)
 
     def add_call_once(self, subgraph: int) -> int:
         options = self._options("CallOnceOptions", {"init_subgraph_index": subgraph})
-        return self._operator(_Code("CALL_ONCE"), [], [], options)
+        return self._operator(_Code("CALL_ONCE"), {"inputs": [], "outputs": [], **options})
 
     def add_codes(self) -> list[int]:
         """Build the OperatorCode tables that the operators so far refer to."""
@@ -69,9 +73,15 @@ class Operators:
         releases = [schema.runtime_version(code.builtin, code.version) for code in self._codes]
         return max(filter(None, releases), key=lambda release: tuple(map(int, release.split("."))), default="")
 
-    def _operator(self, code: _Code, inputs: list[int], outputs: list[int], options: Mapping[str, Any]) -> int:
+    def _operator(self, code: _Code, fields: Mapping[str, Any]) -> int:
         index = self._codes.setdefault(code, len(self._codes))
-        return self._tables.add("Operator", {"opcode_index": index, "inputs": inputs, "outputs": outputs, **options})
+        return self._tables.add("Operator", {"opcode_index": index, **fields})
+
+    def _with_indices(self, option: Any) -> Any:
+        """An option, with the index of a subgraph for each function that it names."""
+        if isinstance(option, SymbolRef):
+            return self._subgraph_of(option.name)
+        return tuple(map(self._with_indices, option)) if type(option) is tuple else option
 
     def _options(self, table: str, values: Mapping[str, Any]) -> dict[str, int]:
         union_field, tag = _union_member(table)

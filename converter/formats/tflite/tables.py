@@ -37,7 +37,8 @@ class Tables:
     def add(self, table: str, values: Mapping[str, Any]) -> int:
         """Build a table and return its position. None leaves a field out.
 
-        A field that holds a table takes its position, an enum takes a member's name, and a vector takes a sequence.
+        A field that holds a table takes its position or its values, an enum takes a member's name, and a vector takes
+        a sequence.
         """
         layout = _layout(table)
         offsets, scalars = [], []
@@ -46,11 +47,13 @@ class Tables:
                 continue
             field, flags = layout[name]
             if flags is None:
+                if field.kind == "union":
+                    field = field._replace(type=schema.enum_names(field.type)[values[f"{name}_type"]])
                 offsets.append((field.slot, self._child(field, value)))
             elif (number := _member(field, value) if field.enum else value) != field.default:
                 scalars.append((field.slot, flags, number))
         builder = self._builder
-        builder.StartObject(_slot_count(table))
+        builder.StartObject(slot_count(table))
         for slot, position in offsets:
             builder.PrependUOffsetTRelative(position)
             builder.Slot(slot)
@@ -72,13 +75,17 @@ class Tables:
         self._builder.Finish(root, identifier)
         return Finished(bytearray(self._builder.Output()))
 
+    def _position(self, field: schema.Field, table: int | Mapping[str, Any]) -> int:
+        return table if isinstance(table, int) else self.add(field.type, table)
+
     def _child(self, field: schema.Field, value: Any) -> int:
         builder = self._builder
         if not field.vector:
-            return builder.CreateString(encoded(value)) if field.kind == "string" else value
+            return builder.CreateString(encoded(value)) if field.kind == "string" else self._position(field, value)
         if field.kind == "table":
+            positions = [self._position(field, each) for each in value]
             builder.StartVector(OFFSET.size, len(value), OFFSET.size)
-            for position in reversed(value):
+            for position in reversed(positions):
                 builder.PrependUOffsetTRelative(position)
             return builder.EndVector()
         if isinstance(value, bytes):
@@ -129,7 +136,7 @@ def _layout(table: str) -> dict[str, tuple[schema.Field, Any]]:
 
 
 @cache
-def _slot_count(table: str) -> int:
+def slot_count(table: str) -> int:
     return max((field.slot + 1 for field in schema.fields(table).values()), default=0)
 
 

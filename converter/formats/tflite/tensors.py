@@ -2,37 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ....schemas import tflite as schema
 from ...errors import ModelError
 from ...ir import VARIABLE, Constant, Quantization, Value
+from ...ir.stored import StoredTensor, known_sizes
 from ...ir.types import FLOAT16, STRING
+from ...ops.carried import ENCODED
 from ..names import UniqueNames
 from .buffers import PLACEHOLDER, Buffers
 from .tables import Tables
 
 ABSENT = -1
 
+TENSOR_REFERENCES = ("scales", "zero_points")
+"""The fields in the details of a quantization that hold the index of a tensor."""
+
 _MAX_DIMENSION = 2**31 - 1
 
 
 class Tensors:
-    def __init__(self, tables: Tables, buffers: Buffers, public_names: Iterable[str]) -> None:
+    def __init__(
+        self, tables: Tables, buffers: Buffers, public_names: Iterable[str], stored: Mapping[Value, StoredTensor]
+    ) -> None:
         self.positions: list[int] = []
         self._tables = tables
         self._buffers = buffers
+        self._stored = stored
         self._names = UniqueNames(public_names)
         self._indices: dict[Value, int] = {}
-        self._constants: dict[tuple[object, Quantization | None], int] = {}
+        self._constants: dict[tuple[object, ...], int] = {}
 
     def define(self, value: Value, name: str, is_public: bool = False) -> int:
         """The index of the tensor for `value`, made under this name or one like it unless there is one already."""
         index = self._indices.get(value)
         if index is None:
-            position = self._build(value, name if is_public else self._names.claim(name), is_public)
-            index = self._indices[value] = len(self.positions)
-            self.positions.append(position)
+            if not is_public:
+                stored = self._stored.get(value)
+                name = stored.fields.get("name", "") if stored else name
+                name = name and self._names.claim(name)
+            index = self._indices[value] = self._append(self._build(value, name, is_public))
         return index
 
     def use(self, value: Value) -> int:
@@ -42,41 +54,62 @@ class Tensors:
         index = self._indices.get(value)
         if index is None:
             assert value.constant is not None, "an operand is used before it is defined"
-            key = value.constant.identity(), value.type.quantization
+            key = value.constant.identity(), value.type.quantization, value in self._stored and value.name
             index = self._constants.get(key)
             if index is None:
                 index = self._constants[key] = self.define(value, value.name or "constant")
         return index
 
+    def add_intermediates(self, text: str) -> list[int]:
+        return [self._append(self._tables.add("Tensor", fields)) for fields in json.loads(text)]
+
+    def _append(self, position: int) -> int:
+        self.positions.append(position)
+        return len(self.positions) - 1
+
     def _build(self, value: Value, name: str, is_public: bool) -> int:
+        stored, constant = self._stored.get(value), value.constant
+        if value.op is not None and value.op.definition is ENCODED:
+            fields, constant = self._encoded_fields(value), value.op.attrs["data"]
+            constant = constant if constant.size else None
+        elif stored and stored.describes(value.type) and "details" not in stored.fields.get("quantization", {}):
+            fields = stored.fields
+        else:
+            fields = self._fields(value, name)
+        # LiteRT's Python API will not return a tensor that has a buffer and no bytes.
+        if is_public and 0 in fields.get("shape", ()) and value.dtype is not STRING:
+            constant = None
+        position = self._tables.add("Tensor", {**fields, "name": name, "buffer": constant and PLACEHOLDER})
+        if constant is not None:
+            self._buffers.attach(constant.identity(), constant, position)
+        return position
+
+    def _fields(self, value: Value, name: str) -> dict[str, Any]:
         dtype, shape, quantization = value.type
         sizes = value.type.static_shape
         signature = None
         if sizes is None:
-            sizes = tuple(dim if isinstance(dim, int) else 1 for dim in shape or ())
-            signature = shape and tuple(dim if isinstance(dim, int) else -1 for dim in shape)
+            sizes, signature = tuple(dim if isinstance(dim, int) else 1 for dim in shape or ()), known_sizes(shape)
             if value.op and value.op.name == "tfl.read_variable":  # it resizes only a result that has no dimensions
                 sizes, shape, signature = (), None, None
         if max(sizes, default=0) > _MAX_DIMENSION:
             raise ModelError(f"'{name}' is {value.type}, but no dimension in TFLite can exceed {_MAX_DIMENSION}")
-        # LiteRT's Python API will not return a tensor that has a buffer and no bytes.
-        constant = None if is_public and 0 in sizes and dtype is not STRING else value.constant
-        position = self._tables.add(
-            "Tensor",
-            {
-                "shape": sizes,
-                "shape_signature": signature,
-                "name": name,
-                "quantization": quantization and self._build_quantization(quantization, sizes, name),
-                "buffer": constant and PLACEHOLDER,
-                "type": dtype,
-                "is_variable": value.op is not None and value.op.definition is VARIABLE,
-                "has_rank": shape is not None,
-            },
-        )
-        if constant is not None:
-            self._buffers.attach(constant.identity(), constant, position)
-        return position
+        return {
+            "shape": sizes,
+            "shape_signature": signature,
+            "quantization": quantization and self._build_quantization(quantization, sizes, name),
+            "type": dtype,
+            "is_variable": value.op is not None and value.op.definition is VARIABLE,
+            "has_rank": shape is not None,
+        }
+
+    def _encoded_fields(self, value: Value) -> dict[str, Any]:
+        assert value.op is not None
+        fields = json.loads(value.op.attrs["fields"])
+        details = fields.get("quantization", {}).get("details", {})
+        references = [name for name in TENSOR_REFERENCES if details.get(name, ABSENT) >= 0]
+        details.update(zip(references, map(self.use, value.op.operands), strict=True))
+        return fields
 
     def _build_quantization(self, quantization: Quantization, sizes: tuple[int, ...], name: str) -> int:
         if quantization.block_size:  # its scales are a tensor of their own
