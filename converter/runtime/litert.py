@@ -67,13 +67,16 @@ class Session:
     whose inputs and outputs go by their tensors' names.
     """
 
-    def __init__(self, model: Module | Path | bytes, *, xnnpack: bool = True, threads: int = 1) -> None:
+    def __init__(
+        self, model: Module | Path | bytes, *, xnnpack: bool = True, threads: int = 1, keeps_tensors: bool = False
+    ) -> None:
         source = serialize(model) if isinstance(model, Module) else model
         with _quietly("load the model"):
             self._interpreter = Interpreter(
                 model_path=str(source) if isinstance(source, Path) else None,
                 model_content=None if isinstance(source, Path) else source,
                 num_threads=threads,
+                experimental_preserve_all_tensors=keeps_tensors,
                 experimental_op_resolver_type=(
                     OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
                 ),
@@ -103,6 +106,16 @@ class Session:
         ports = self.inputs(key)
         outputs = self.run({name: ports[name].stored(np.asarray(array)) for name, array in inputs.items()}, key)
         return {name: port.real(outputs[name]) for name, port in self.outputs(key).items()}
+
+    def tensor(self, subgraph: int, index: int) -> Array | None:
+        """A tensor as the last run left it, if it has data. Only with `keeps_tensors` is that so for inner ones."""
+        try:
+            return self._interpreter.get_tensor(index, subgraph)
+        except ValueError:
+            return None
+
+    def output_tensors(self, key: str | None = None) -> dict[str, int]:
+        return {name: each["index"] for name, each in self._runner(key).get_output_details().items()}
 
     def _runner(self, key: str | None) -> Any:
         return next(iter(self._runners.values())) if key is None else self._runners[key]

@@ -36,13 +36,13 @@ def _read_keras_file(file: Path, suffix: str, selection: Selection) -> Source:
         raise UsageError("A Keras file holds its own weights. Leave out --checkpoint.")
     with tempfile.TemporaryDirectory() as scratch:
         keys = export_keras_file(file, suffix, Path(scratch), selection.allow_python_code)
-        module, notes, _ = _read_graph(find_model_file(Path(scratch)), selection, keys)
+        module, notes, _ = _read_graph(find_model_file(Path(scratch)), selection._replace(keys=keys))
         for name, saved in module.variables.items():  # before their files go
             module.variables[name] = Constant(saved.dtype, saved.shape, saved.load())
     return Source(module, notes, [file])
 
 
-def _checkpoint_prefix(path: Path) -> Path:
+def checkpoint_prefix(path: Path) -> Path:
     """A shell completes a prefix to one of its files."""
     is_member = path.suffix in (".index", ".meta") or path.suffix.startswith(".data-")
     prefix = path.with_suffix("") if is_member else path
@@ -53,13 +53,12 @@ def _checkpoint_prefix(path: Path) -> Path:
     return prefix
 
 
-def _read_graph(file: Path, selection: Selection, keys: tuple[list[str], list[str]] | None = None) -> Source:
-    """`keys` renames the inputs and outputs of a model's only signature."""
+def _read_graph(file: Path, selection: Selection) -> Source:
     model = parse_model(file)
     meta_graph = choose_meta_graph(model, selection.tags)
     prefix = file.parent / "variables" / "variables"
     if selection.checkpoint is not None:
-        prefix = _checkpoint_prefix(selection.checkpoint)
+        prefix = checkpoint_prefix(selection.checkpoint)
     elif not model.is_saved_model or not (meta_graph.HasField("saver_def") or prefix.with_suffix(".index").exists()):
         prefix = None
     notes: list[str] = []
@@ -67,8 +66,8 @@ def _read_graph(file: Path, selection: Selection, keys: tuple[list[str], list[st
     library = Library(meta_graph.graph_def, extra_ops)
     graph = read_nodes(meta_graph.graph_def.node, Graph())
     signatures = choose_signatures(meta_graph, graph, library, selection.signatures, notes)
-    if keys is not None:
-        signatures = [signatures[0].renamed(*keys)]
+    if selection.keys is not None:
+        signatures = [signatures[0].renamed(*selection.keys)]
     if not signatures and not selection.outputs and meta_graph.object_graph_def.nodes:
         raise ModelError(f"{file} has no signatures. Export it again with tf.saved_model.save(..., signatures=...).")
     variables = Variables(graph, library, meta_graph, prefix)
@@ -83,7 +82,7 @@ def _read_graph(file: Path, selection: Selection, keys: tuple[list[str], list[st
         importer.module.add(initializer)
         importer.import_reached_functions()
     _bind_variables(importer.module, variables, initializer)
-    return Source(importer.module, notes, [file, *variables.files])
+    return Source(importer.module, notes, [] if selection.is_scratch else [file, *variables.files])
 
 
 def _bind_variables(module: Module, variables: Variables, initializer: Function | None) -> None:
