@@ -11,7 +11,9 @@ from ..converter.errors import CheckError, OutputError, UsageError
 from ..options import Options
 
 # Make has no way to escape these in every place where a depfile has a path.
-_BEYOND_MAKE = re.compile(r"[\x00-\x1f;=|]|\\$|\\[*?\[%]|\(.*\)$")
+_BEYOND_MAKE = re.compile(r"[\x00-\x1f;|]|\\$|\\[*?\[%=]|\(.*\)$")
+# At the start of a path, Make would take these for a home folder, a library, a special target or a directive.
+_MISREAD = re.compile(r"~|-l|\.[A-Z_]+$|(-?s?include|(un)?define|(un)?export|override|private|vpath|-?load)$")
 
 
 def check_budgets(options: Options, size: int, arenas: Mapping[str, int]) -> None:
@@ -56,6 +58,7 @@ def _identity(path: Path) -> object:
 
 def depfile_text(target: Path, inputs: Sequence[Path]) -> bytes:
     """As `cc -MD -MP` writes it: each input has an empty rule too, so that Make goes on when one is removed."""
+    inputs = [path.absolute() if _MISREAD.match(path.as_posix()) else path for path in inputs]
     lines = [" \\\n  ".join([f"{_escaped(target, is_target=True)}:", *map(_escaped, inputs)])]
     lines += [f"{_escaped(path, is_target=True)}:" for path in inputs]
     return os.fsencode("\n\n".join(lines) + "\n")
@@ -66,6 +69,5 @@ def _escaped(path: Path, is_target: bool = False) -> str:
     if found := _BEYOND_MAKE.search(text):
         raise OutputError(f"Make cannot read {found[0]!r} in the path {text!r}; rename it, or leave out --depfile")
     text = re.sub(r"(\\*)([ #:*?\[%])" if is_target else r"(\\*)([ #:*?\[])", r"\1\1\\\2", text)
-    # Make would take these for a home folder, a special target or a directive.
-    is_misread = re.match(r"~|\.[A-Z_]+$|(-?s?include|define|undefine|export|unexport|override|private)$", text)
-    return _escaped(path.absolute(), is_target) if is_misread else text.replace("$", "$$")
+    # A bare = would make the line an assignment, and & before the colon would group targets.
+    return text.replace("$", "$$").replace("=", "$(strip =)") + " " * (is_target and text.endswith("&"))

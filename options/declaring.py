@@ -87,8 +87,10 @@ def number(value: Any, kind: type = float, minimum: float | None = None) -> Any:
 
 
 def file_path(value: Any) -> Path:
-    if not isinstance(value, str | os.PathLike) or value == "" or "\0" in os.fsdecode(value):
+    if not isinstance(value, str | os.PathLike) or value == "":
         raise ValueError("takes a path")
+    if any(character < " " for character in os.fsdecode(value)):
+        raise ValueError("takes a path with no control character (in TOML, backslashes need single quotes)")
     return Path(os.fsdecode(value))
 
 

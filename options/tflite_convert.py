@@ -103,6 +103,8 @@ def _parse(arguments: Sequence[str], notices: list[str]) -> dict[str, Any]:
         for name, (metavar, text) in flags.items():
             switch: dict[str, Any] = {} if metavar else {"nargs": "?", "const": True, "type": _truth}
             group.add_argument(f"--{name}", metavar=metavar or "BOOL", help=text or argparse.SUPPRESS, **switch)
+    # V2 has no other flag that these could be the start of.
+    parser.add_argument("--output", "--out", dest="output_file", help=argparse.SUPPRESS)
     parsed, rest = parser.parse_known_args(arguments)
 
     toco = _Parser(add_help=False)

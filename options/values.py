@@ -13,7 +13,7 @@ _BYTE_UNITS = {"": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib"
 def byte_count(value: Any) -> int:
     """A bare K or M is refused: linker scripts mean 1024 by it, and `ls --si` 1000."""
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)\s*([kmg]i?b)?(?:b|bytes)?", str(value).strip().lower())
-    if match is None or ("." in match[1] and not match[2]):
+    if match is None or (not match[2] and "." in match[1].removesuffix(".0")):
         raise ValueError("takes a size such as 300000, 300kB, 256KiB or 1.5MB")
     return round(float(match[1]) * _BYTE_UNITS[match[2] or ""])
 

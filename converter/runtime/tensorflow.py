@@ -120,6 +120,7 @@ def quietly() -> Iterator[None]:
             stack.enter_context(warnings.catch_warnings(action="ignore"))
             stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
             stack.callback(random.setstate, random.getstate())  # Keras draws seeds for its initializers
+            stack.callback(np.random.set_state, np.random.get_state())
         yield
 
 

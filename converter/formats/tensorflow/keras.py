@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ...errors import ModelError
 from ...runtime.tensorflow import quietly
+from .signatures import DEFAULT_KEY
 
 _CODE_CLASSES = ("Lambda", "__lambda__")
 _MAX_CAUSE_LENGTH = 300
@@ -38,7 +39,7 @@ def export_keras_file(file: Path, suffix: str, folder: Path, allow_python_code: 
                 )
             keras = _library("tf_keras" if version.startswith(("1.", "2.")) else "keras", file)
             model = keras.models.load_model(copy, compile=False, safe_mode=not allow_python_code)
-            return _export(_library("tensorflow", file), model, folder)
+            return export_keras_model(_library("tensorflow", file), model, folder)
         except ModelError:
             raise
         except Exception as error:  # Keras reports a bad file with any kind of exception
@@ -87,7 +88,7 @@ def _layer_with_code(config: object) -> str | None:
     return None
 
 
-def _export(tf: Any, model: Any, folder: Path) -> LayerNames:
+def export_keras_model(tf: Any, model: Any, folder: Path) -> LayerNames:
     if not getattr(model, "inputs", None):
         raise ValueError("the model does not declare its inputs")
     is_sequential = type(model).__name__ == "Sequential"
@@ -102,14 +103,22 @@ def _export(tf: Any, model: Any, folder: Path) -> LayerNames:
         return {f"output_{index}": result for index, result in enumerate(results)}
 
     specs = [tf.TensorSpec(each.shape, each.dtype, f"input_{index}") for index, each in enumerate(flat_inputs)]
-    traced = tf.function(serve).get_concrete_function(*specs)
-    # Saving the model itself would trace every layer again, for training too.
-    state = tf.Module()
-    state.captured = list(traced.variables)
-    state.tables = [layer.lookup_table for layer in model._flatten_layers() if hasattr(layer, "lookup_table")]
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(state, str(folder), signatures=traced, options=options)
+    save_functions(tf, {DEFAULT_KEY: tf.function(serve).get_concrete_function(*specs)}, folder, model)
     return LayerNames(_layer_names(flat_inputs), _layer_names(flat_outputs))
+
+
+def save_functions(tf: Any, signatures: dict[str, Any], folder: Path, owner: Any = None) -> None:
+    """Write a SavedModel of concrete functions. Their tables are sought in `owner`, a module or a Keras model."""
+    # Saving the owner itself would trace every layer again, for training too.
+    state = tf.Module()
+    state.captured = [variable for function in signatures.values() for variable in function.variables]
+    if hasattr(owner, "_flatten_layers"):
+        state.tables = [layer.lookup_table for layer in owner._flatten_layers() if hasattr(layer, "lookup_table")]
+    elif owner is not None:
+        kinds = (tf.saved_model.experimental.TrackableResource, tf.saved_model.Asset)
+        state.tables = [each for each in tf.train.TrackableView(owner).descendants() if isinstance(each, kinds)]
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(state, str(folder), signatures=signatures, options=options)
 
 
 def _layer_names(tensors: list[Any]) -> list[str]:

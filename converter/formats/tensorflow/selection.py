@@ -20,6 +20,8 @@ class Selection(NamedTuple):
     checkpoint: Path | None = None
     allow_python_code: bool = False
     op_defs: Sequence[str] = ()  # OpDefs of custom ops, as text
+    is_scratch: bool = False  # the files were saved from an object for this job, and vanish after it
+    keys: tuple[list[str], list[str]] | None = None  # new names for the inputs and outputs of the only signature
 
 
 class Source(NamedTuple):
