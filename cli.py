@@ -4,7 +4,9 @@ import click
 
 from .commands.convert import convert
 from .commands.listings import ops, passes
+from .commands.opt import opt
 from .commands.tflite_convert import tflite_convert
+from .commands.verify import verify
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -14,6 +16,8 @@ def main() -> None:
 
 
 main.add_command(convert)
+main.add_command(verify)
+main.add_command(opt)
 main.add_command(passes)
 main.add_command(ops)
 main.add_command(tflite_convert)

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from ..converter.errors import UsageError
 from ..converter.formats.tensorflow import Selection
 from ..converter.ir import YIELD, Module, TensorType
 from ..converter.ir.liveness import peak_bytes
@@ -18,12 +19,16 @@ from ..passes.advice import with_advice
 from ..passes.context import Context, Observer
 from ..passes.kernel_limits import check_kernels
 from ..passes.manager import run_pipeline
-from ..passes.pipelines import plan, require_in
+from ..passes.pipelines import plan, require_in, with_added
+from ..passes.plugins import load_file
 from ..passes.refusal import Refusal
 from .builds import check_apart, check_budgets, depfile_text, files_among
-from .files import check_output, draft_module, read_source
+from .files import check_output, draft_module, read_source, runnable_draft
 from .quantizing import prepare_quantization
 from .stages import Stages, without_cycle_collection
+
+if TYPE_CHECKING:
+    from ..converter.runtime.verification.results import Verification
 
 _LARGEST_CONSTANT_SHOWN = 64
 
@@ -44,6 +49,7 @@ class Result(NamedTuple):
     op_counts: Counter[str]
     timings: list[tuple[str, float]]  # seconds for reading, each pass, and writing
     files_read: list[Path]
+    verification: Verification | None = None  # if one was asked for
     notes: Sequence[str] = ()  # choices that were made for the user
     printed: Sequence[tuple[str, str]] = ()  # each pass that `print_after` names, and the MLIR text after it
 
@@ -61,7 +67,11 @@ def convert(
     outputs = [output, *options.paths(written=True)]
     for path in outputs:
         check_writable(path)
-    steps = plan(options.passes, options.skip_pass, options.pass_settings())
+    loaded = {str(file): load_file(Path(file)) for file in options.load_pass}
+    steps = with_added(plan(options.passes, options.skip_pass, options.pass_settings()), options.add_pass)
+    for file, names in loaded.items():
+        if all(step.pass_.name not in names for step in steps):
+            raise UsageError(f"no pass of {file!r} is in the pipeline; add --add-pass {names[0]}")
     printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
     stages, context = Stages(observer), Context(observer)
     context.target = choose_target(options.target, options.runtime_version)
@@ -97,12 +107,19 @@ def convert(
         counts = Counter(op.name for op in module.walk() if op.definition is not YIELD)
         size, interfaces = written.stat().st_size, _interfaces(module)
         check_budgets(options, size, {each.key: each.peak_bytes for each in interfaces})
+        verification = None
+        if options.verify or options.verify_data is not None or options.verify_tolerance is not None:
+            from .verification import verify_draft
+
+            with stages.run("verify"):
+                flatbuffer = runnable_draft(module, output, written, drafts, options)
+                verification = verify_draft(model, selection, flatbuffer, options, context)
         files = files_among([*files, *context.files_read])
         check_apart(outputs, files)
         if options.depfile:
             with drafts.open(Path(options.depfile)) as file:
                 file.write(depfile_text(output, files))
-    return Result(output, size, interfaces, counts, stages.timings, files)
+    return Result(output, size, interfaces, counts, stages.timings, files, verification)
 
 
 def _interfaces(module: Module) -> list[Interface]:

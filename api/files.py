@@ -35,8 +35,16 @@ def select(options: ReadOptions) -> Selection:
     )
 
 
+def is_tflite(model: Path) -> bool:
+    return model.suffix.lower() in _TFLITE_SUFFIXES and not model.is_dir()
+
+
 def read_source(model: Path, selection: Selection) -> Source:
-    if model.suffix.lower() in _TFLITE_SUFFIXES and not model.is_dir():
+    if model.suffix.lower() == ".mlir" and not model.is_dir():
+        from .text import read_text_model
+
+        return read_text_model(model, selection)
+    if is_tflite(model):
         return _read_tflite(model, selection)
     return read_model(model, selection)
 
@@ -96,4 +104,16 @@ def draft_module(
             file.seek(0)
             with drafts.open(output) as text:
                 write_c_array(file, text, options.array_name or default_name(output), is_header=suffix == ".h")
+    return Path(file.name)
+
+
+def runnable_draft(module: Module, output: Path, written: Path, drafts: Drafts, options: Options) -> Path:
+    """The flatbuffer that `draft_module` has written, or for an output in text, one of the same module."""
+    if output_suffix(output, options.format) in (".tflite", *_C_FORMATS):
+        return written
+    from ..converter.formats.tflite import write_tflite
+
+    check_kernels(module)
+    with drafts.open(output, is_scratch=True) as file:
+        write_tflite(module, file)
     return Path(file.name)

@@ -16,7 +16,7 @@ def prepare_quantization(context: Context, options: Options) -> None:
         context.recipe = Recipe.read(Path(options.recipe))
     mean, scale = (None if given is None else numbers(given) for given in (options.image_mean, options.image_scale))
     if options.calibration is None:
-        if mean or scale:
+        if (mean or scale) and options.verify_data is None:
             raise UsageError("--image-mean and --image-scale describe images; give a folder of them as --calibration")
         return
     if options.quantize is None and options.recipe is None and options.passes is None:

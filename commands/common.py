@@ -33,7 +33,7 @@ def reporting_errors(as_json: bool = False) -> Iterator[None]:
         if as_json:
             from ..report.machine import show_error
 
-            show_error(error.kind, str(error), error.exit_code)
+            show_error(error.kind, str(error), error.exit_code, error.details)
         sys.exit(error.exit_code)
 
 
@@ -72,8 +72,11 @@ def watching(quiet: bool = False, verbose: bool = False) -> Iterator[Recorder]:
                 terminal.say(text, "note:", "yellow")
 
         def module_after(self, name: str, text: str) -> None:
+            self.module_dump(f"// ----- after {name} -----\n{text}")
+
+        def module_dump(self, text: str) -> None:
             bar.clear()
-            click.echo(f"// ----- after {name} -----\n{text}", err=True)
+            click.echo(text, err=True)
 
     try:
         yield TerminalObserver()

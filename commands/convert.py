@@ -70,5 +70,9 @@ def _show(result: Result, elapsed: float, is_verbose: bool) -> None:
     for interface in result.interfaces:
         terminal.show_interface(*interface)
     terminal.show_ops(result.op_counts.most_common(), is_verbose)
+    if result.verification:
+        from ..report.findings import show_verification
+
+        show_verification(result.verification)
     output = terminal.printable(str(result.output))
     terminal.say(f"{output}: {terminal.spell_size(result.size)} in {elapsed:.2f} s", "wrote", "green")

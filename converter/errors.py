@@ -7,6 +7,11 @@ class TflcError(Exception):
     exit_code = 1
     kind = "error"  # as --json names it
 
+    @property
+    def details(self) -> dict[str, object]:
+        """What --json gives beside the message."""
+        return {}
+
 
 class ModelError(TflcError):
     """The model is damaged, or cannot be converted."""

@@ -22,6 +22,8 @@ GROUPS = (
     MESSAGES := "Messages",
 )
 
+LOAD_PASS = Flag(PASSES, "Run this Python file, which registers passes of your own.", "FILE.py")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(OptionSet):
@@ -62,6 +64,9 @@ class Options(OptionSet):
     ] = None
     depfile: Annotated[
         FilePath | None, Flag(FILES, "List every file that was read, as a rule for Make or Ninja.", is_written=True)
+    ] = None
+    report: Annotated[
+        FilePath | None, Flag(FILES, "Describe the model in one offline web page.", "FILE.html", is_written=True)
     ] = None
     array_name: Annotated[
         str | None, Flag(FILES, "The C array's name.  [default: model_tflite for model.cc]", "NAME", parse=c_identifier)
@@ -110,6 +115,14 @@ class Options(OptionSet):
         bool, Flag(TARGET, "Write ops that TensorFlow does not define as custom ops.", sets="legalize.allow-custom-ops")
     ] = False
 
+    verify: Annotated[bool, Flag(CHECKS, "Run the source and the result, and fail if they differ.")] = False
+    verify_data: Annotated[
+        FilePath | Iterable[Any] | Callable[[], Iterable[Any]] | None,
+        Flag(CHECKS, "Verify on this.  [default: --calibration, else seeded inputs]", "PATH", parse=path_or_samples),
+    ] = None
+    verify_tolerance: Annotated[
+        float | None, Flag(CHECKS, "Verify to this relative error.  [default: as for `tflc verify`]", minimum=0)
+    ] = None
     max_size: Annotated[
         int | str | None,
         Flag(CHECKS, "Fail if the model is larger than this: 300000, 300kB, 256KiB.", "SIZE", parse=byte_count),
@@ -122,6 +135,10 @@ class Options(OptionSet):
         str | None, Flag(PASSES, "Run these passes instead of the default pipeline.", "'A,B{OPTION=1}'")
     ] = None
     skip_pass: Annotated[Sequence[str], Flag(PASSES, "Leave a pass out.", "NAME")] = ()
+    load_pass: Annotated[Sequence[FilePath], LOAD_PASS] = ()
+    add_pass: Annotated[
+        Sequence[str], Flag(PASSES, "Also run this pass: after another, or else after the optimizer.", "NAME[@AFTER]")
+    ] = ()
     print_after: Annotated[Sequence[str], Flag(PASSES, "Print the model as MLIR after a pass, or `all`.", "NAME")] = ()
     verify_each: Annotated[bool, Flag(PASSES, "Check the IR's invariants after every pass.")] = False
 

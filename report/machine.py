@@ -15,8 +15,9 @@ def show_result(result: Mapping[str, object]) -> None:
     click.echo(json.dumps({"ok": True, **plain(result)}, indent=2))
 
 
-def show_error(kind: str, message: str, exit_code: int) -> None:
-    click.echo(json.dumps({"ok": False, "error": {"kind": kind, "message": message, "exit_code": exit_code}}, indent=2))
+def show_error(kind: str, message: str, exit_code: int, details: Mapping[str, object] | None = None) -> None:
+    error = {"kind": kind, "message": message, "exit_code": exit_code}
+    click.echo(json.dumps({"ok": False, "error": error, **(plain(details) if details else {})}, indent=2))
 
 
 def plain(value: Any) -> Any:
