@@ -13,8 +13,11 @@ from .common import reporting_errors
 def passes() -> None:
     """List the passes, their options, and the default pipeline."""
     from ..passes.pipelines import plan
+    from ..passes.plugins import load_installed
     from ..passes.registry import PASSES, spell_setting
 
+    with reporting_errors():
+        load_installed()
     pipeline = plan()
     order = {step.pass_.name: None for step in pipeline} | dict.fromkeys(sorted(PASSES))
     formatter = click.HelpFormatter(max_width=120)

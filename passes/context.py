@@ -23,6 +23,8 @@ class Observer:
 
     def module_after(self, name: str, text: str) -> None: ...
 
+    def module_dump(self, text: str) -> None: ...
+
 
 class Context:
     """One run of a pipeline: what the caller gives that no option's text can hold, and what the passes find out."""

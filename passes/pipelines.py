@@ -8,12 +8,14 @@ from ..converter.errors import UsageError
 from .registry import Step, find_pass, parse_pipeline, parse_setting
 
 DEFAULT = """
-    inline, strip-attributes, freeze-variables, infer-shapes, fold-constants, freeze-tables,
+    expand-stablehlo-calls, inline, strip-attributes, freeze-variables, legalize-stablehlo,
+    infer-shapes, fold-constants, freeze-tables,
     compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse,
     optimize-loops, block-loops,
     fold-quantized-weights, simplify, recognize-activations, optimize-layout, fold-transposes, cse,
     fold-affine, fold-padding, fuse-activations, merge-projections,
-    fit-kernels, quantize, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort
+    fit-kernels, quantize, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort,
+    unseal-ops, close-sizes
 """
 
 
@@ -30,6 +32,20 @@ def plan(
     for flag, name, option, value in flags:
         steps = configure(steps, flag, name, **{option: value})
     return steps
+
+
+def with_added(steps: list[Step], additions: Iterable[str]) -> list[Step]:
+    """Each addition is `pass{options}@after`. With no place given, it sees the optimized ops, still in float."""
+    placed = list(enumerate(steps))
+    for addition in additions:
+        text, _, after = addition.rpartition("@") if "@" in addition.rpartition("}")[2] else (addition, "", "")
+        names = [step.pass_.name for step in steps]
+        if after:
+            position = len(names) - 1 - names[::-1].index(require_in(steps, after, "--add-pass"))
+        else:
+            position = [*names, "fit-kernels"].index("fit-kernels") - 1
+        placed += [(position, step) for step in parse_pipeline(text)]
+    return [step for _, step in sorted(placed, key=lambda pair: pair[0])]
 
 
 def configure(steps: list[Step], flag: str, name: str, **settings: object) -> list[Step]:

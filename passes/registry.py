@@ -61,6 +61,10 @@ def register(name: str, **options: Option) -> Callable[[_Function], _Function]:
 
 
 def find_pass(name: str) -> Pass:
+    if name.strip().lower() not in PASSES:
+        from .plugins import load_installed
+
+        load_installed()
     found = PASSES.get(name.strip().lower())
     if found is None:
         raise UsageError(f"there is no pass {name!r}{suggestion(name, PASSES)}; `tflc passes` lists them")
@@ -71,25 +75,40 @@ def spell_setting(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-_STEP = re.compile(r"\s*(?:([^\s,{}]+)\s*(?:\{([^{}]*)\})?)?\s*(?:,|\Z)")
+_STEP = re.compile(
+    r"\s*(?:(?P<anchor>builtin\.module|func\.func|any)\s*\("
+    r"|(?:(?P<name>[^\s,{}()]+)\s*(?:\{(?P<settings>[^{}]*)\})?)?(?P<closers>[\s)]*)(?:,|\Z))"
+)
 
 
 def parse_pipeline(text: str) -> list[Step]:
-    steps, position = [], 0
+    """Every pass runs on the whole module, so upstream's `builtin.module(func.func(...))` only groups them."""
+    steps, position, depth = [], 0, 0
     while position < len(text):
         match = _STEP.match(text, position)
         if match is None:
             raise UsageError(f"cannot read the pipeline at {text[position:]!r}; write it as 'a,b{{option=1}}'")
-        if match[1]:
-            steps.append(make_step(match[1], match[2] or ""))
+        depth += 1 if match["anchor"] else -match["closers"].count(")")
+        if depth < 0:
+            break
+        if match["name"]:
+            steps.append(make_step(match["name"], match["settings"] or ""))
         position = match.end()
+    if depth:
+        raise UsageError(f"the brackets of the pipeline {text!r} do not match")
     return steps
 
 
 def make_step(name: str, settings: str) -> Step:
     """Settings are `name=value`, apart by spaces or commas. A bare name sets a flag."""
     pass_ = find_pass(name)
-    words = re.findall(r"[^\s,]+", re.sub(r"\s*=\s*", "=", settings))
+    words: list[str] = []
+    for gap, word in re.findall(r"([\s,]*)([^\s,]+)", re.sub(r"\s*=\s*", "=", settings)):
+        is_name = "=" in word or word.lower().replace("_", "-") in pass_.options
+        if words and "=" in words[-1] and "," in gap and not is_name:  # a value that is a list
+            words[-1] += f",{word}"
+        else:
+            words.append(word)
     return Step(pass_, dict(parse_setting(pass_, word) for word in words))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..converter.ops.tables import FIND, IMPORT, INITIALIZE, INITIALIZE_FROM_FIL
 from ..converter.ops.tf_terms import Term
 from .evaluation import evaluate_with_tensorflow
 from .registry import register
+from .upstream.structure import to_model
 from .variables import at_start_up
 
 _FIRST_TABLE_ID = 1 << 24  # LiteRT numbers variables from 0, in the same space
@@ -29,6 +29,7 @@ class _Contents(NamedTuple):
 @register("freeze-tables")
 def freeze_tables(module: Module) -> None:
     """Read each table's contents. Strings go into LiteRT's hash tables, and numbers are searched in constants."""
+    to_model(module)
     tables: dict[str, list[Op]] = {}
     for op in module.walk():
         if op.definition in TABLES:
@@ -49,7 +50,7 @@ def freeze_tables(module: Module) -> None:
         if deciding is None or len(deciding) > 1:
             continue
         if readers:
-            contents = _contents(declarations[0], *deciding)
+            contents = _contents(module, declarations[0], *deciding)
             if contents is None:
                 continue
             _Table(module, declarations[0], table_id, contents).replace(readers)
@@ -61,7 +62,7 @@ def freeze_tables(module: Module) -> None:
             del module.functions[function.name]
 
 
-def _contents(table: Op, filler: Op | None = None) -> _Contents | None:
+def _contents(module: Module, table: Op, filler: Op | None = None) -> _Contents | None:
     """None unless all is constant."""
     if filler is None:
         raise ModelError(
@@ -76,7 +77,12 @@ def _contents(table: Op, filler: Op | None = None) -> _Contents | None:
     if filler.definition is INITIALIZE_FROM_FILE:
         from ..converter.formats.tensorflow.vocabulary import read_vocabulary
 
-        file = Path(os.fsdecode(arrays[0].item()))  # the reader lets only the model's own assets get here
+        file = module.assets.get(name := arrays[0].item())
+        if file is None:
+            raise ModelError(
+                f"node {filler.location!r} fills a table from the file {os.fsdecode(name)!r}, which did not come with "
+                "the model; put it in a folder `assets` beside the model"
+            )
         arrays = read_vocabulary(file, filler.attrs, table.attrs["key_dtype"], table.attrs["value_dtype"])
     keys, values = arrays
     if values.shape[: keys.ndim] != keys.shape:

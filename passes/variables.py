@@ -21,11 +21,13 @@ from ..converter.ops.state import (
 )
 from . import control_flow
 from .registry import register
+from .upstream.structure import to_model
 
 
 @register("freeze-variables")
 def freeze_variables(module: Module) -> None:
     """Turn variables that are never written into constants, drop those never read, and initialize the rest."""
+    to_model(module)
     ops = module.walk()
     if any(op.regions or (op.definition.forwards and _hands_on_a_handle(op)) for op in ops):
         rewrite(module, control_flow.RULES)  # so that each user of a variable holds the handle itself

@@ -19,6 +19,7 @@ MAY_IMPORT = {
     "cli": {"commands"},
     "commands": {"api", "options", "report", "passes", "converter", "schemas"},
     "__init__": {"api", "passes", "converter", "schemas"},
+    "rewriting": {"passes", "converter"},
     "api": {"options", "passes", "converter", "schemas"},
     "options": {"converter"},
     "report": {"converter", "schemas"},

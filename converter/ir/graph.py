@@ -7,6 +7,7 @@ is visible everywhere and vanishes with its last use. Every edit here costs cons
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ..errors import UnknownRank
@@ -353,12 +354,15 @@ class Function:
 
 
 class Module:
-    __slots__ = ("attrs", "declarations", "functions", "halves", "is_verbatim", "stored", "variables", "written")
+    __slots__ = (
+        "assets", "attrs", "declarations", "functions", "halves", "is_verbatim", "stored", "variables", "written",
+    )  # fmt: skip
 
     def __init__(self) -> None:
         self.functions: dict[str, Function] = {}
         self.halves: dict[Constant, bool] = {}  # constants widened to float32, and whether the model computed in half
         self.variables: dict[str, Constant] = {}  # saved values, by the `shared_name` of their tf.VarHandleOp
+        self.assets: dict[bytes, Path] = {}  # the only files that ops may read, by the names that ops give them
         self.attrs: Attributes = {}
         # A module that is as MLIR text gave it has no signatures and no saved values, but attributes and
         # declarations that stand for them.

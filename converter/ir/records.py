@@ -97,9 +97,28 @@ class OpDef:
     """
 
     __slots__ = (
-        "attrs", "commutative", "data_index", "dialect", "effect", "elementwise", "fold", "forwards", "kernel", "lower",
-        "measure", "moves_data", "name", "operands", "result_dtypes", "shape", "short_name", "spelling", "symbolic",
-        "on_2_14", "on_micro", "weights",
+        "attrs",
+        "commutative",
+        "data_index",
+        "dialect",
+        "effect",
+        "elementwise",
+        "fold",
+        "forwards",
+        "kernel",
+        "lower",
+        "measure",
+        "moves_data",
+        "name",
+        "on_2_14",
+        "on_micro",
+        "operands",
+        "result_dtypes",
+        "shape",
+        "short_name",
+        "spelling",
+        "symbolic",
+        "weights",
     )  # fmt: skip
 
     def __init__(
@@ -180,6 +199,12 @@ class _Bound:
         self.function = function
         self.names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount] if code else ()
         self.wants_op = "op" in self.names
+
+    @property
+    def required(self) -> list[str]:
+        """The attributes that it cannot do without."""
+        defaults = getattr(self.function, "__kwdefaults__", None) or ()
+        return [name for name in self.names if name != "op" and name not in defaults]
 
     def __call__(self, op: Op, *arguments: object) -> Any:
         if not self.names:

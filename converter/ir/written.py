@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from .types import DType
+import numpy as np
+
+from .types import DType, Quantization
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from .graph import Block, Op, Value
 
 
 class Verbatim(NamedTuple):
@@ -40,9 +48,46 @@ class OpaqueType(DType):
         self.itemsize, self.is_float, self.is_integer, self._storage = 8, False, False, "object"
 
 
-class Written(NamedTuple):
-    """How the text gave one value."""
+class Location(str):
+    """A node's name, with the location that the text gave for it. One that is empty is not written."""
 
-    subtypes: str = ""  # what a resource or a variant holds
-    op: str = ""  # that defined a constant
-    attrs: tuple[tuple[str, Any], ...] = ()  # of that op, but for the value
+    __slots__ = ("text",)
+    text: str
+
+    def __new__(cls, name: str, text: str = "") -> Self:
+        location = super().__new__(cls, name)
+        location.text = text
+        return location
+
+
+class WrittenQuantization(Quantization):
+    """Text holds its scales as doubles."""
+
+    __slots__ = ("exact_scales",)
+
+    def __init__(self, scales: Any, *arguments: Any) -> None:
+        super().__init__(scales, *arguments)
+        self.exact_scales = np.asarray(scales, np.float64)
+
+
+class WrittenOp(NamedTuple):
+    """How the text gave one op, and what was made of it. What no pass has changed is written as it was read."""
+
+    name: str
+    attrs: dict[str, Any]
+    properties: Collection[str]  # the attributes that stood between <{ and }>
+    record: object = None
+    understood: Mapping[str, Any] = {}
+
+
+class Written:
+    """How the text gave a module's parts."""
+
+    __slots__ = ("elements", "folder", "homes", "ops", "unterminated")
+
+    def __init__(self) -> None:
+        self.ops: dict[Op | Value, WrittenOp] = {}  # a constant has the op that defined it
+        self.homes: dict[Value, Block] = {}  # where each constant was defined
+        self.elements: dict[Value, str] = {}  # the element type of a resource or a variant, with what it holds
+        self.unterminated: set[Block] = set()
+        self.folder: Path | None = None  # that holds the text, and any assets

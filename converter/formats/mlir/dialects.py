@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...errors import InternalError
-from ...ir import Constant, DType, Op, ShapeAttr, SymbolRef
+from ...ir import Constant, DType, Op, ShapeAttr, SymbolRef, Value
 from ...ir.effects import is_pure
 from ...ir.types import RESOURCE, VARIANT
+from ...ir.written import UNIT, Dictionary, Typed, Verbatim
 from ..kernels import custom_call, options_of
 from . import syntax
+from .elements import elements
 
 Piece: TypeAlias = str | Constant
 """Text, or a constant that is spelt only as the file is written."""
@@ -21,14 +23,33 @@ Piece: TypeAlias = str | Constant
 # Upstream has one op for both the stateful and the stateless form of each.
 _FUNCTIONAL = {prefix + name: name for prefix in ("", "Stateless") for name in ("If", "While", "Case")}
 
+_TERMINATORS = {
+    "func.func": "func.return",
+    "tf_executor.graph": "tf_executor.fetch",
+    "tf_executor.island": "tf_executor.yield",
+    "tf": "tf.Yield",
+    "tfl": "tfl.yield",
+    **{dialect: f"{dialect}.return" for dialect in ("tf_device", "stablehlo", "mhlo", "vhlo")},
+}
+
 
 class Spelt(NamedTuple):
     name: str
     attrs: dict[str, list[Piece]]
+    properties: Collection[str] = ()  # the attributes that stand between <{ and }>
 
 
 def spell_op(op: Op) -> Spelt:
-    return _spell_tfl(op) if op.definition.dialect == "tfl" else _spell_tf(op)
+    dialect = op.definition.dialect
+    if dialect == "tf":
+        return _spell_tf(op)
+    return _spell_tfl(op) if dialect == "tfl" and op.definition.kernel else Spelt(op.name, attributes(op.attrs))
+
+
+def terminator_of(holder: str) -> str | None:
+    """What ends the regions of the op with this name; None if we do not know that anything does."""
+    dialect = holder.partition(".")[0]
+    return _TERMINATORS.get(holder) or _TERMINATORS.get(dialect)
 
 
 def result_types(op: Op) -> list[str]:
@@ -52,11 +73,28 @@ def attribute_dict(attrs: Mapping[str, list[Piece]]) -> list[Piece]:
     return [*pieces, "}"] if pieces else []
 
 
+def attributes(attrs: Mapping[str, Any]) -> dict[str, list[Piece]]:
+    return {name: attribute(value) for name, value in attrs.items()}
+
+
+def attribute_text(value: Any) -> str:
+    pieces = attribute(value) or ["unit"]
+    return "".join(x if isinstance(x, str) else b"".join(elements(x)).decode() for x in pieces)
+
+
 def attribute(value: Any, integer_type: str = "i64") -> list[Piece]:
     if isinstance(value, Constant):
         return [value]
+    if isinstance(value, Verbatim):
+        return [] if value == UNIT else [value.text]
+    if isinstance(value, Typed):
+        return [f"{value.number} : {value.type}"]
+    if isinstance(value, Dictionary):
+        first, *rest = attribute_dict(attributes(dict(value.items))) or [" {}"]
+        return [str(first)[1:], *rest]
     if type(value) in (tuple, list):
-        return ["[", *[piece for each in value for piece in (", ", *attribute(each, integer_type))][1:], "]"]
+        items = [attribute(each, integer_type) or ["unit"] for each in value]
+        return ["[", *[piece for item in items for piece in (", ", *item)][1:], "]"]
     text = _bare(value)
     if isinstance(value, str | bytes):
         return [f'"{text}"']
@@ -102,7 +140,10 @@ def _spell_tfl(op: Op) -> Spelt:
         code, options = custom
         attrs = {"custom_code": attribute(code), "custom_option": [f'#tfl<const_bytes : "0x{options.hex()}">']}
         return Spelt("tfl.custom", attrs)
-    return Spelt(op.name, _attributes(op, options_of(op), "i32"))
+    attrs = _attributes(op, options_of(op), "i32")
+    if op.name == "tfl.quantize":
+        attrs["qtype"] = [syntax.tensor_type(op.result.type)]
+    return Spelt(op.name, attrs)
 
 
 def _spell_tf(op: Op) -> Spelt:
@@ -112,22 +153,25 @@ def _spell_tf(op: Op) -> Spelt:
     if name in _FUNCTIONAL:
         values["is_stateless"] = name != _FUNCTIONAL[name]
         name = _FUNCTIONAL[name]
-    elif op.regions:
+    elif op.regions and "is_stateless" not in values:
         values["is_stateless"] = is_pure(op)
     attrs = _attributes(op, values, "i64")
-    if name in ("While", "WhileRegion") and [x.type for x in op.operands] != [x.type for x in op.results]:
+    if name in ("While", "WhileRegion") and not all(map(_keeps_its_shape, op.operands, op.results)):
         attrs["shape_invariant"] = []  # lets the carried values change shape
     return Spelt(f"{op.definition.dialect}.{name}", attrs)
+
+
+def _keeps_its_shape(initial: Value, final: Value) -> bool:
+    return initial.type == final.type and initial.type.shape is not None
 
 
 @cache
 def _derived_attributes(name: str) -> frozenset[str]:
     """Those that only restate the types or the number of operands and results."""
-    from ....schemas.tensorflow import op_defs  # a module of tfl ops has no need of protobuf
+    from ..tf_definitions import definition_of  # a module of tfl ops has no need of protobuf
 
-    op_def = op_defs().get(name)
-    arguments = [*op_def.input_arg, *op_def.output_arg] if op_def else []
-    derived = {attr for each in arguments for attr in (each.type_attr, each.type_list_attr, each.number_attr)}
+    definition = definition_of(name)
+    derived = definition.derivable() if definition else set()
     if name == "VarHandleOp":
         derived |= {"dtype", "shape"}
     elif name in _FUNCTIONAL:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...ir import DType, Quantization, Shape, TensorType
+from ...ir.types import INT4
+from ...ir.written import Location, OpaqueType, WrittenQuantization
 from ..raw import encoded
 
 _UNPRINTABLE = re.compile(rb'[^ -~]|["\\]')
@@ -18,6 +20,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")
 _BUILTIN_TYPES = {
     "bool": "i1",
     "bfloat16": "bf16",
+    "int4": "i4",
     **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
     **{f"complex{2 * bits}": f"complex<f{bits}>" for bits in (32, 64)},
     **{f"{sign}int{bits}": f"{sign}i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
@@ -40,6 +43,11 @@ def symbol(name: str) -> str:
     return f"@{identifier(name)}"
 
 
+def location(name: str) -> str:
+    """What stands inside `loc(...)`; empty if nothing is known."""
+    return name.text if isinstance(name, Location) else name and quoted(name)
+
+
 def float_literal(number: np.floating[Any]) -> str:
     """A short literal that reads back as the same bits. MLIR reads a double, and then rounds that."""
     exact = float(number)
@@ -51,6 +59,8 @@ def float_literal(number: np.floating[Any]) -> str:
 
 
 def element_type(dtype: DType) -> str:
+    if isinstance(dtype, OpaqueType):
+        return dtype.name
     return _BUILTIN_TYPES.get(dtype.name) or f"!tf_type.{dtype.name}"
 
 
@@ -64,24 +74,34 @@ def tensor_of(element: str, shape: Shape | None) -> str:
 
 def tensor_type(type: TensorType) -> str:
     dtype, shape, quantization = type
+    if isinstance(dtype, OpaqueType) and dtype.is_whole:
+        return dtype.name
     return tensor_of(_quantized_type(dtype, quantization, shape) if quantization else element_type(dtype), shape)
 
 
 def function_type(inputs: Sequence[str], results: Sequence[str]) -> str:
-    return f"({', '.join(inputs)}) -> {results[0] if len(results) == 1 else '(' + ', '.join(results) + ')'}"
+    is_bare = len(results) == 1 and not results[0].startswith("(")
+    return f"({', '.join(inputs)}) -> {results[0] if is_bare else '(' + ', '.join(results) + ')'}"
+
+
+def storage_range(dtype: DType) -> tuple[int, int]:
+    limits = np.iinfo(dtype.numpy)
+    return (-8, 7) if dtype is INT4 else (limits.min, limits.max)
 
 
 def _quantized_type(dtype: DType, quantization: Quantization, shape: Shape | None) -> str:
-    if quantization.block_size and shape and isinstance(shape[0], int):
-        rows = quantization.scales.astype(np.float64).reshape(shape[0], -1)
-        scales = ",".join(f"{{{','.join(map(float_literal, row))}}}" for row in rows)
-        return f"!quant.uniform<{element_type(dtype)}:f32:{{0:1, 1:{quantization.block_size}}}, {{{scales}}}>"
-    limits = np.iinfo(dtype.numpy)
-    storage = f"{limits.kind}{limits.bits}" + (f"<{limits.min + 1}:{limits.max}>" if quantization.narrow_range else "")
-    pairs = ",".join(
+    least, most = storage_range(dtype)
+    storage = element_type(dtype).replace("ui", "u") + (f"<{least + 1}:{most}>" if quantization.narrow_range else "")
+    is_written = isinstance(quantization, WrittenQuantization)
+    scales = quantization.exact_scales if is_written else quantization.scales.astype(np.float64)
+    pairs = [
         float_literal(scale) + (f":{zero_point}" if zero_point else "")
-        for scale, zero_point in zip(quantization.scales.astype(np.float64), quantization.zero_points, strict=True)
-    )
+        for scale, zero_point in zip(scales, quantization.zero_points.tolist(), strict=True)
+    ]
+    if quantization.block_size and shape and isinstance(shape[0], int):
+        length = len(pairs) // shape[0]
+        rows = ",".join(f"{{{','.join(pairs[start : start + length])}}}" for start in range(0, len(pairs), length))
+        return f"!quant.uniform<{storage}:f32:{{0:1, 1:{quantization.block_size}}}, {{{rows}}}>"
     if quantization.axis is None:
-        return f"!quant.uniform<{storage}:f32, {pairs}>"
-    return f"!quant.uniform<{storage}:f32:{quantization.axis}, {{{pairs}}}>"
+        return f"!quant.uniform<{storage}:f32, {pairs[0]}>"
+    return f"!quant.uniform<{storage}:f32:{quantization.axis}, {{{','.join(pairs)}}}>"

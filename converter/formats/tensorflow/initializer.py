@@ -37,7 +37,7 @@ _TABLE_INITIALIZERS = ("InitializeTableV2", "InitializeTableFromTextFileV2", "Lo
 
 
 def bind_assets(graph: Graph, meta_graph: Proto, file: Path, variables: Variables) -> None:
-    """Make each asset's tensor a constant that holds its path."""
+    """Make each asset's tensor a constant that holds its path within the model."""
     declared = list(meta_graph.asset_file_def)
     if not declared and "saved_model_assets" in meta_graph.collection_def:
         packed = meta_graph.collection_def["saved_model_assets"].any_list.value
@@ -64,7 +64,7 @@ def _asset(model_file: Path, subfolder: str, name: str, variables: Variables) ->
     path = folder / subfolder / name
     if "\0" in name or not _is_inside(path, folder, model_file):
         raise ModelError(f"The model names the file '{name}', which is outside its folder {model_file.parent}.")
-    constant = string_constant(str(path))
+    constant = string_constant(path.relative_to(folder).as_posix())  # no output should tell where the model lay
     variables.assets[constant] = path
     return constant
 

@@ -82,6 +82,7 @@ def _read_graph(file: Path, selection: Selection) -> Source:
         importer.module.add(initializer)
         importer.import_reached_functions()
     _bind_variables(importer.module, variables, initializer)
+    importer.module.assets = {constant.load().item(): path for constant, path in variables.assets.items()}
     return Source(importer.module, notes, [] if selection.is_scratch else [file, *variables.files])
 
 

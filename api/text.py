@@ -1,0 +1,42 @@
+"""MLIR text as an input: a model, and the part of it that was asked for."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..converter.errors import ModelError
+from ..converter.formats.mlir.model import as_model
+from ..converter.formats.mlir.reader import parse_mlir
+from ..converter.formats.mlir.selecting import select_in
+from ..converter.formats.tensorflow import Selection, Source
+from ..converter.ir import Module
+
+_OTHER_FORMATS = (".tflite", ".pb", ".pbtxt", ".meta", ".h5", ".hdf5", ".keras", ".lite")
+
+
+def is_text(source: Path | bytes) -> bool:
+    """`opt` takes any file for text whose name does not say otherwise, since tests and pipes have all sorts."""
+    if isinstance(source, bytes):
+        return source[4:8] != b"TFL3"
+    return not source.is_dir() and source.suffix.lower() not in _OTHER_FORMATS
+
+
+def read_text(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"cannot read {str(path)!r}: {error.strerror}") from None
+
+
+def read_text_model(path: Path, selection: Selection) -> Source:
+    module = parse_mlir(read_text(path), str(path))
+    module.written.folder = path.parent
+    module, notes, files = select_from_text(module, selection, str(path))
+    return Source(module, notes, [path, *files])
+
+
+def select_from_text(module: Module, selection: Selection, name: str) -> Source:
+    as_model(module)
+    inputs = {each.name: each.shape for each in selection.inputs}
+    select_in(module, selection.signatures, inputs, selection.outputs)
+    return Source(module, [], list(module.assets.values()))

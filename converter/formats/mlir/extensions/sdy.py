@@ -1,0 +1,5 @@
+"""Shardy's annotations, which JAX leaves in StableHLO."""
+
+from .stablehlo import custom_form
+
+__all__ = ["custom_form"]
