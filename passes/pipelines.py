@@ -8,13 +8,14 @@ from ..converter.errors import UsageError
 from .registry import Step, find_pass, parse_pipeline, parse_setting
 
 DEFAULT = """
-    expand-stablehlo-calls, inline, strip-attributes, freeze-variables, legalize-stablehlo,
+    open-sizes, seal-ops,
+    expand-stablehlo-calls, pin-batch, inline, strip-attributes, freeze-variables, legalize-stablehlo,
     infer-shapes, fold-constants, freeze-tables,
     compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse,
-    optimize-loops, block-loops,
+    optimize-loops, choose-rnn-form, block-loops,
     fold-quantized-weights, simplify, recognize-activations, optimize-layout, fold-transposes, cse,
     fold-affine, fold-padding, fuse-activations, merge-projections,
-    fit-kernels, quantize, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort,
+    fit-kernels, quantize, fit-target, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort,
     unseal-ops, close-sizes
 """
 

@@ -10,9 +10,11 @@ import numpy as np
 from ..converter.ir import YIELD, Array, Builder, Constant, DType, Module, Op, Value, rewrite, tf, tfl
 from ..converter.ir.types import BFLOAT16, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64
 from . import exact_float64
-from .quantize.weights import as_float16, float_constants
+from .context import Context
+from .quantize.halves import as_float16, float_constants
 from .registry import Option, register
 
+_CASTS_BFLOAT16 = 7  # the operator version
 _HALVES = {FLOAT16: FLOAT32, BFLOAT16: FLOAT32}
 _DOUBLES = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
 
@@ -31,7 +33,10 @@ _ONLY_MOVE = frozenset(
 @register("compute-in-float32", float64=Option(False, "float64 too; --float64-as-float32 sets it"))
 def compute_in_float32(module: Module, float64: bool) -> None:
     """Compute float16 and bfloat16 in float32. Inputs and outputs keep their dtypes."""
-    dtypes = {value.dtype for op in module.walk() for value in (*op.operands, *op.results)}
+    ops = module.walk()
+    if all(op.definition.dialect in ("tfl", "func") for op in ops) and any(op.definition.kernel for op in ops):
+        return  # a TFLite model already has the dtypes that its kernels take
+    dtypes = {value.dtype for op in ops for value in (*op.operands, *op.results)}
     if FLOAT64 in dtypes:
         rewrite(module, exact_float64.RULES)
     changes = {old: new for old, new in (_HALVES | _DOUBLES if float64 else _HALVES).items() if old in dtypes}
@@ -129,7 +134,7 @@ def _astype(array: Array, dtype: DType) -> Array:
 
 
 @register("store-halves", min_elements=Option(64, "smaller constants stay float32"))
-def store_halves(module: Module, min_elements: int) -> None:
+def store_halves(module: Module, min_elements: int, context: Context) -> None:
     """Store in two bytes again the weights that a float16 or bfloat16 model had in two."""
 
     @cache
@@ -138,12 +143,12 @@ def store_halves(module: Module, min_elements: int) -> None:
         if module.halves.get(constant.origin) and (rounded := as_float16(constant)):
             return rounded
         array = constant.load()
-        for dtype in _HALVES:
+        for dtype in _HALVES if context.target.has_version(tfl.cast, _CASTS_BFLOAT16) else [FLOAT16]:
             if np.array_equal(_astype(_astype(array, dtype), FLOAT32), array):
                 return Constant.derived(dtype, constant.shape, lambda array, to=dtype: _astype(array, to), constant)
         return None
 
-    if module.halves:
+    if module.halves and not context.target.is_micro:
         for op, index, constant in float_constants(module, min_elements):
             if stored := halved(constant):
                 widen = tfl.dequantize if stored.dtype is FLOAT16 else tfl.cast

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .dims import Shape
+from .dims import Dim, Shape
 from .types import TensorType
 
 if TYPE_CHECKING:
@@ -50,4 +50,5 @@ class Stored:
         self.tables: dict[str, Any] = {}  # further fields of the Model table
         self.interfaces: dict[str, StoredInterface] = {}  # by function
         self.tensors: dict[Value, StoredTensor] = {}
-        self.resizable: dict[Value, Shape] = {}  # inputs that a caller may resize, with the sizes that they start at
+        self.resizable: set[Value] = set()  # the inputs whose shapes the user has not fixed
+        self.opened: dict[Dim, Dim] = {}  # the stated sizes of inputs, by the symbols that stand for them for now

@@ -99,6 +99,10 @@ class TensorType(NamedTuple):
             return text
         return f"{text}, scale {quantization.scales[0]!s}, zero point {quantization.zero_points[0]}"
 
+    def without_sizes(self) -> TensorType:
+        """With the same rank, and a fresh symbol for each size."""
+        return self._replace(shape=self.shape and tuple(symbol() for _ in self.shape))
+
     @property
     def static_shape(self) -> tuple[int, ...] | None:
         return self.shape if self.shape is not None and is_static(self.shape) else None  # pyright: ignore[reportReturnType]

@@ -15,6 +15,7 @@ from ...schemas import tflite as schema
 from ..errors import Unsupported
 from ..ir import UNKNOWN, VARIABLE, Attributes, Effect, Kernel, Op, OpDef, Shape, SymbolRef, Value, tfl
 from ..ir.folding import FOLD_FAILURES
+from ..ir.records import Subset
 from ..ir.stored import known_sizes
 from ..ir.types import DTYPES, RESOURCE, VARIANT
 
@@ -43,13 +44,13 @@ INFERENCE_FAILURES = (Unsupported, KeyError, *FOLD_FAILURES)
 _MODELLED: dict[str, tuple[object, ...]] = {
     "fused_activation_function": ("NONE", "RELU", "RELU6", "RELU_N1_TO_1"),  # most kernels ignore any other
     "weights_format": ("DEFAULT",),
-    "offset": (False,),
     "quant_spec": (None,),
     INTERMEDIATES: (None,),
     OPERATOR_FIELDS: (None,),
     OPTIONS_TABLE: (None,),
 }
 _IRREGULAR_TABLES = {"L2_POOL_2D": "Pool2DOptions", "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNNOptions"}
+_ALSO_ON_MICRO = ("ADD_N", "CALL_ONCE", "L2_POOL_2D", "SVDF", "ZEROS_LIKE")
 _MAY_DO_ANYTHING = ("CUSTOM", "DELEGATE", "STABLEHLO_CUSTOM_CALL")
 _SIZED_BY_DATA = (
     *_MAY_DO_ANYTHING, "CALL", "DILATE", "EMBEDDING_LOOKUP_SPARSE", "NON_MAX_SUPPRESSION_V5", "REDUCE_WINDOW",
@@ -60,8 +61,9 @@ _SIZED_BY_DATA = (
 class Carried(OpDef):
     """The record of one carried op. `like` is our record for its builtin, if we have one."""
 
-    __slots__ = ("like",)
+    __slots__ = ("like", "original")
     like: OpDef | None
+    original: tuple[OpDef, Attributes] | None  # of an op that is carried only while the optimizer runs
 
 
 def record_of(builtin: str) -> OpDef | None:
@@ -126,8 +128,9 @@ def _has_usual_dtypes(op: Op, kernel: Kernel) -> bool:
 
 
 def carry(
-    op: Op, builtin: str, declared: Sequence[Shape | None], *, is_inferred: bool = False, is_sure: bool = False
-) -> None:
+    op: Op, builtin: str, declared: Sequence[Shape | None],
+    *, is_inferred: bool = False, is_sure: bool = False, is_for_now: bool = False,
+) -> None:  # fmt: skip
     """Give the op a record of its own.
 
     Its results have the `declared` shapes for as long as its operands have those of now, if nothing else can bear on
@@ -157,7 +160,12 @@ def carry(
     kernel = Kernel(builtin, _ANY_DTYPE, None if table == "NONE" else table, None, lambda _: version, lambda _: hidden)
     name = like.short_name if like else builtin.lower()
     record = Carried("tfl", name, shape=shapes, effect=_effect(op, builtin, kept), kernel=kernel)
-    record.like, record.spelling = like, like.spelling if like else {}
+    record.short_name = builtin  # some rules go by short names
+    record.like, record.original = like, (op.definition, op.attrs) if is_for_now else None
+    if like:
+        record.spelling, record.on_micro, record.on_2_14 = like.spelling, like.on_micro, like.on_2_14
+    elif builtin in _ALSO_ON_MICRO:
+        record.on_micro = Subset()
     op.definition, op.attrs = record, kept
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...ir import UNKNOWN, Op, Shape, tensor_type
+from ...ir import Op, Shape, tensor_type, tfl
 from ...ir.inference import infer, may_equal
-from ...ops.carried import INFERENCE_FAILURES, VERSION, Carried, carry, is_modelled, record_of
+from ...ops.carried import INFERENCE_FAILURES, VERSION, carry, is_modelled, record_of
+from ..usual_form import put_in_usual_form
 
 # Only quantized kernels read these, so the usual value need not be stated.
 _USUAL = {"asymmetric_quantize_inputs": False, "pot_scale_int16": True, "quantized_bias_type": None}
@@ -28,21 +29,22 @@ def settle(op: Op, stated: Stated, may_learn_more: bool) -> bool:
 
     Files often state static shapes for tensors whose sizes vary, so we believe our own inference where we have one.
     """
-    record = record_of(stated.builtin)
+    record, operands = record_of(stated.builtin), list(op.operands)
     is_inferred = False
     if record is not None and record.shape is not None:
         op.definition, op.attrs = record, {**record.attrs, **stated.attrs}
-        is_inferred = _infers(op, stated.shapes)
+        is_inferred = put_in_usual_form(op) and _infers(op, stated.shapes)
         if is_inferred and not stated.is_pinned and is_modelled(op) and _drop_implied_options(op):
             return True
         if may_learn_more and not is_inferred:
             _forget_sizes(op, stated.shapes)
             op.stale = True
             return False
-    op.attrs = dict(stated.attrs)
     if not is_inferred:
+        op.attrs = dict(stated.attrs)
+        op.set_operands(operands)
         _forget_sizes(op, stated.shapes)
-    op.definition = Carried("tfl", stated.builtin)
+    op.definition = tfl.opaque(stated.builtin)
     carry(op, stated.builtin, stated.shapes, is_inferred=is_inferred, is_sure=stated.is_final)
     infer(op)
     return True
@@ -50,8 +52,7 @@ def settle(op: Op, stated: Stated, may_learn_more: bool) -> bool:
 
 def _forget_sizes(op: Op, shapes: Sequence[Shape | None]) -> None:
     for result, shape in zip(op.results, shapes, strict=True):
-        result.type = result.type._replace(shape=tensor_type(result.dtype, shape and [UNKNOWN] * len(shape)).shape)
-        result.contents = None
+        result.type, result.contents = result.type._replace(shape=shape).without_sizes(), None
 
 
 def _infers(op: Op, shapes: Sequence[Shape | None]) -> bool:

@@ -21,7 +21,6 @@ from ...ir import (
     SymbolRef,
     TensorType,
     Value,
-    tensor_type,
     tfl,
 )  # fmt: skip
 from ...ir.inference import infer
@@ -191,7 +190,7 @@ class _Subgraph:
             op = self._add_holder(builtin, operator.get("builtin_options"), operands, types, location)
         else:
             attrs = self._attributes(builtin, operator)
-            _put_in_usual_form(builtin, operands, attrs, location)
+            _drop_redundant_options(builtin, operands, attrs, location)
             op = self._block.insert(Op(tfl.opaque(builtin), operands, types, {}, location))
             is_final = not self._is_region and self._used.isdisjoint(indices)
             holds_state = any(self._tensors[index]["is_variable"] for index in operator.get("inputs", []) if index >= 0)
@@ -222,7 +221,7 @@ class _Subgraph:
         if None in indices or not operands or any(operand.is_absent for operand in operands):
             raise Damage(f"the {builtin} that computes {location!r} lacks its subgraphs or its operands")
         is_loop = builtin == "WHILE"
-        regions = [Block(map(_without_sizes, [x.type for x in operands] if is_loop else ())) for _ in indices]
+        regions = [Block([x.type.without_sizes() for x in operands if is_loop]) for _ in indices]
         for region, index in zip(regions, indices, strict=True):
             inputs = region.arguments if is_loop else operands[1:]
             self._importer.fill(region, index or 0, inputs, self._is_pinned, is_region=True)
@@ -235,7 +234,7 @@ class _Subgraph:
         op = self._block.insert(Op(definition, operands if is_loop else operands[:1], types, {}, location, regions))
         if self._is_region:
             for result, given in zip(op.results, regions[1].results, strict=True):
-                result.type = result.type._replace(shape=_without_sizes(given.type).shape)
+                result.type = result.type._replace(shape=given.type.without_sizes().shape)
         else:
             self._infer_nest(op)
         return op
@@ -297,22 +296,16 @@ class _Subgraph:
         return tuple(value) if isinstance(value, list) else value
 
 
-def _put_in_usual_form(builtin: str, operands: list[Value], attrs: Attributes, location: str) -> None:
-    """Respell an operator as our builder would, where its kernel cannot tell the difference."""
-    record = carried.record_of(builtin)
-    specs = record.operands if record else []
-    while 0 < len(operands) <= len(specs) and operands[-1].is_absent and specs[len(operands) - 1].is_optional:
-        operands.pop()
-    if builtin == "CAST":  # the kernel goes by the tensors' types
+def _drop_redundant_options(builtin: str, operands: list[Value], attrs: Attributes, location: str) -> None:
+    """Two kernels go by their tensors, and look at their options only for what those do not say."""
+    if builtin == "CAST":
         for name in schema.fields("CastOptions"):
             attrs.pop(name, None)
-    if builtin == "RESHAPE":
+    elif builtin == "RESHAPE":
         if len(operands) == 1 and attrs.get("new_shape", (0,)) != (0,):  # [0] once stood for a scalar
             operands.append(Value.of(Constant.of(attrs["new_shape"], INT32), f"{location}_shape"))
         if len(operands) == 2 and operands[1].dtype is INT32 and len(operands[1].type.shape or ()) == 1:
             attrs.pop("new_shape", None)
-        else:
-            attrs.setdefault(carried.OPTIONS_TABLE, "ReshapeOptions")
 
 
 def _blockwise(tensor: Table, parameters: Sequence[Value]) -> Quantization | None:
@@ -332,10 +325,6 @@ def _blockwise(tensor: Table, parameters: Sequence[Value]) -> Quantization | Non
     ):
         return None
     return Quantization(scales.load(), block_size=block_size)
-
-
-def _without_sizes(type: TensorType) -> TensorType:
-    return type._replace(shape=tensor_type(type.dtype, type.shape and [UNKNOWN] * len(type.shape)).shape)
 
 
 def _as_json(value: object) -> str:

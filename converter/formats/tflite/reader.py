@@ -65,7 +65,7 @@ def _read(
         _name_interface(importer, function, signatures, taken_keys)
         for position, argument in enumerate(function.body.arguments):
             if position not in fixed and argument.type.shape:
-                importer.stored.resizable[argument] = argument.type.shape
+                importer.stored.resizable.add(argument)
     if unclaimed:
         known = [
             name
