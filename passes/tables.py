@@ -9,6 +9,7 @@ import numpy as np
 
 from ..converter.errors import ModelError
 from ..converter.ir import Array, Builder, Constant, Module, Op, Rewriter, Value
+from ..converter.ir.rewriter import RuleIndex
 from ..converter.ir.types import INT32, INT64, RESOURCE, STRING
 from ..converter.ops.common import build_tf
 from ..converter.ops.tables import FIND, IMPORT, INITIALIZE, INITIALIZE_FROM_FILE, SIZE, STATIC_TABLE, TABLES
@@ -57,7 +58,7 @@ def freeze_tables(module: Module) -> None:
         for op in (*fillers, *declarations):
             op.erase()
     for function in initializers:
-        Rewriter(function.body, {}).run()
+        Rewriter(function.body, RuleIndex(())).run()
         if function.body.first is function.body.last:
             del module.functions[function.name]
 
@@ -99,7 +100,7 @@ def _fold(filler: Op) -> None:
     block = filler.block
     assert block is not None
     rule = evaluate_with_tensorflow(block.walk(), filler.operands[1:], {})
-    Rewriter(block, {root: [rule] for root in rule.roots}).run()
+    Rewriter(block, RuleIndex([rule])).run()
 
 
 class _Table:

@@ -125,7 +125,7 @@ def broadcast(*shapes: Shape) -> Shape:
     """The shape of an elementwise result, by numpy's rules."""
     result = shapes[0]
     for shape in shapes[1:]:
-        if shape and shape != result:
+        if shape and shape != result[-len(shape) :]:
             extra = len(result) - len(shape)
             pairs = list(zip((1,) * -extra + result, (1,) * extra + shape, strict=True))
             if any(isinstance(a, int) and isinstance(b, int) and a != b and a != 1 and b != 1 for a, b in pairs):

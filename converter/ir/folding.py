@@ -31,7 +31,7 @@ def fold(op: Op) -> Sequence[Value] | None:
         return op.operands[: len(op.results)]
     if definition.effect is not Effect.NONE or op.regions or not op.results:
         return None
-    if op.result.contents is not None:
+    if op.results[0].contents is not None:
         arrays = [result.array() for result in op.results]
         if all(array is not None for array in arrays):
             return [_constant_for(result, array) for result, array in zip(op.results, arrays, strict=True)]

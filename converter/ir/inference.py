@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..errors import ShapeError, Unsupported
-from .dims import UNKNOWN, Dim, Shape, Symbolic, is_static, product, spell, symbol
+from .dims import UNKNOWN, Dim, Shape, Symbolic, is_static, spell, symbol
 from .folding import FOLD_FAILURES, evaluate, lower_aside
 from .graph import MAX_TRACKED_ELEMENTS, Block, Op, Value
 from .types import INT32, INT64, Array, TensorType
@@ -85,7 +86,7 @@ def knows_the_same(value: Value, type: TensorType, contents: Array | None) -> bo
 
 def _is_tiny(value: Value) -> bool:
     shape = value.type.static_shape
-    return shape is not None and product(shape) <= MAX_TRACKED_ELEMENTS  # pyright: ignore[reportOperatorIssue]
+    return shape is not None and math.prod(shape) <= MAX_TRACKED_ELEMENTS
 
 
 def _tracked(value: Value) -> Array | None:
@@ -105,7 +106,9 @@ def _as_dims(value: Value) -> Array | None:
 
 def _track_contents(op: Op) -> None:
     definition = op.definition
-    if not _is_tiny(op.result) or op.result.type.quantization:
+    may_hold_sizes = definition.symbolic and op.result.dtype in (INT32, INT64)
+    is_knowable = definition.measure or may_hold_sizes or all(x.constant or x.contents is not None for x in op.operands)
+    if not is_knowable or not _is_tiny(op.result) or op.result.type.quantization:
         return
     if definition.measure:
         arrays = [np.array(definition.measure(op, *op.operands), object)]
@@ -113,7 +116,7 @@ def _track_contents(op: Op) -> None:
         operands = [_tracked(operand) for operand in op.operands]
         is_symbolic = any(array is None or array.dtype == object for array in operands)
         if is_symbolic:
-            if not definition.symbolic or op.result.dtype not in (INT32, INT64):
+            if not may_hold_sizes:
                 return
             operands = [_as_dims(operand) for operand in op.operands]
         if any(array is None for array in operands):

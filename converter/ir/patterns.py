@@ -22,12 +22,18 @@ if TYPE_CHECKING:
 
 Bindings: TypeAlias = dict[str, Any]
 Replacement: TypeAlias = Value | Sequence[Value | None] | None
+Source: TypeAlias = OpDef | bool
+"""Where an operand comes from: the record of its op, or else whether it is a constant."""
 
 
 class Pattern:
     def matches(self, subject: Any, bound: Bindings) -> Iterator[Bindings]:
         """Each way in which `subject` matches, as `bound` with this pattern's names added."""
         raise NotImplementedError
+
+    def admits(self, source: Source) -> bool:
+        """False if no value from `source` can match."""
+        return True
 
     def named(self, name: str) -> Pattern:
         """Also bind the value that matches."""
@@ -53,6 +59,11 @@ class _Leaf(Pattern):
             yield {**bound, self.name: found}
 
 
+class _ConstantLeaf(_Leaf):
+    def admits(self, source: Source) -> bool:
+        return source is True
+
+
 class _Both(Pattern):
     def __init__(self, first: Pattern, second: Pattern) -> None:
         self.first = first
@@ -61,6 +72,9 @@ class _Both(Pattern):
     def matches(self, subject: Any, bound: Bindings) -> Iterator[Bindings]:
         for partial in self.first.matches(subject, bound):
             yield from self.second.matches(subject, partial)
+
+    def admits(self, source: Source) -> bool:
+        return self.first.admits(source) and self.second.admits(source)
 
 
 class OpPattern(Pattern):
@@ -81,6 +95,17 @@ class OpPattern(Pattern):
         op = subject.op
         if op is not None and op.definition is self.definition and subject is op.results[0]:
             yield from self.matches_op(op, bound)
+
+    def admits(self, source: Source) -> bool:
+        return source is self.definition
+
+    def admits_op(self, definition: OpDef, sources: Sequence[Source]) -> bool:
+        if definition is not self.definition or len(sources) != len(self.operands):
+            return False
+        orders = [sources, sources[::-1]] if definition.commutative else [sources]
+        return any(
+            all(each.admits(source) for each, source in zip(self.operands, order, strict=True)) for order in orders
+        )
 
     def matches_op(self, op: Op, bound: Bindings) -> Iterator[Bindings]:
         if len(op.operands) != len(self.operands) or not self.fixed_attrs.items() <= op.attrs.items():
@@ -111,7 +136,7 @@ def var(name: str) -> Pattern:
 
 def const(name: str) -> Pattern:
     """A constant, bound as a Value: ops built on it fold without loading its data."""
-    return _Leaf(name, lambda value: value if value.constant and not value.type.quantization else None)
+    return _ConstantLeaf(name, lambda value: value if value.constant and not value.type.quantization else None)
 
 
 def ints(name: str) -> Pattern:
@@ -128,7 +153,7 @@ def scalar(number: float, tolerance: float = 0) -> Pattern:
             return None
         return value if math.isclose(constant.load().item(), number, rel_tol=tolerance) else None
 
-    return _Leaf(None, read)
+    return _ConstantLeaf(None, read)
 
 
 class Rule(NamedTuple):
@@ -137,6 +162,10 @@ class Rule(NamedTuple):
     name: str
     roots: Sequence[OpDef]
     apply: Callable[[Rewriter, Op], Replacement]
+    patterns: Sequence[OpPattern] = ()  # if there are any, it fires only where one of them matches
+
+    def admits(self, definition: OpDef, sources: Sequence[Source]) -> bool:
+        return not self.patterns or any(pattern.admits_op(definition, sources) for pattern in self.patterns)
 
 
 def rule(*patterns: OpPattern) -> Callable[[Callable[..., Replacement]], Rule]:
@@ -159,7 +188,7 @@ def rule(*patterns: OpPattern) -> Callable[[Callable[..., Replacement]], Rule]:
                             return replacement
             return None
 
-        return Rule(build.__name__, list(dict.fromkeys(pattern.definition for pattern in patterns)), apply)
+        return Rule(build.__name__, list(dict.fromkeys(pattern.definition for pattern in patterns)), apply, patterns)
 
     return make
 

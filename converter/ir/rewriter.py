@@ -11,7 +11,7 @@ from .effects import is_dead
 from .folding import fold
 from .graph import Block, Module, Op, Value
 from .inference import knows_the_same, may_equal, try_infer
-from .patterns import Rule
+from .patterns import Rule, Source
 from .records import YIELD, OpDef
 
 _FIRINGS_PER_OP = 200  # far more than any rule set that converges needs
@@ -19,12 +19,30 @@ _FIRINGS_PER_OP = 200  # far more than any rule set that converges needs
 
 def rewrite(module: Module, rules: Iterable[Rule] = ()) -> None:
     """Rewrite every function to a fixed point. Where several rules match an op, the first one wins."""
-    by_root: dict[OpDef, list[Rule]] = {}
-    for rule in rules:
-        for root in rule.roots:
-            by_root.setdefault(root, []).append(rule)
+    index = RuleIndex(rules)
     for function in module.functions.values():
-        Rewriter(function.body, by_root).run()
+        Rewriter(function.body, index).run()
+
+
+class RuleIndex:
+    """Rules by their root, and then by where its operands come from. Most would fail on that alone."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._by_root: dict[OpDef, list[Rule]] = {}
+        self._by_sources: dict[tuple[OpDef, tuple[Source, ...]], list[Rule]] = {}
+        for rule in rules:
+            for root in rule.roots:
+                self._by_root.setdefault(root, []).append(rule)
+
+    def candidates(self, op: Op) -> Sequence[Rule]:
+        rules = self._by_root.get(op.definition)
+        if rules is None:
+            return ()
+        key = op.definition, tuple([x.op.definition if x.op else x.constant is not None for x in op.operands])
+        admitted = self._by_sources.get(key)
+        if admitted is None:
+            admitted = self._by_sources[key] = [rule for rule in rules if rule.admits(*key)]
+        return admitted
 
 
 class Rewriter(Builder):
@@ -33,7 +51,7 @@ class Rewriter(Builder):
     A rule that raises Unsupported declines. One that edits the root in place returns the root's own results.
     """
 
-    def __init__(self, body: Block, rules: dict[OpDef, list[Rule]]) -> None:
+    def __init__(self, body: Block, rules: RuleIndex) -> None:
         super().__init__(body)
         self._rules = rules
         self._queue = deque(body.walk())
@@ -96,7 +114,7 @@ class Rewriter(Builder):
         if folded is not None:
             self._replace_op(op, folded)
             return
-        for rule in self._rules.get(op.definition, ()):
+        for rule in self._rules.candidates(op):
             if self._fire(rule, op):
                 return
 

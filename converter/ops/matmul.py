@@ -96,7 +96,7 @@ FULLY_CONNECTED = tfl.define(
 def _matmul(b: Builder, x: Value, y: Value, *, transpose_a: bool, transpose_b: bool, op: Op) -> Value:
     shape_of_rank(x, 2)
     shape_of_rank(y, 2)
-    x, y = (b.cast(operand, dtype=op.result.dtype) for operand in (x, y))
+    x, y = (each if each.dtype is op.result.dtype else b.cast(each, dtype=op.result.dtype) for each in (x, y))
     return b.batch_matmul(x, y, adj_x=transpose_a, adj_y=transpose_b)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...converter.ir import Array, Builder, Module, Op, Replacement, Rewriter, Value, rule, rule_on, scalar, tfl, var
 from ...converter.ir.effects import is_dead
 from .matching import is_plain, is_real, reshaped_as, sole_source
-from .polynomials import TOLERANCE, Polynomial, are_close, expand, kind_of, monomial, scaled, times
+from .polynomials import TOLERANCE, Polynomial, are_close, expand, monomial, scaled, times
 
 
 class _Gated(NamedTuple):
@@ -36,8 +36,9 @@ _MAX_STEPS_FROM_GATE = 4
 def recognize_gated(module: Module) -> None:
     """It runs before legalization, which would spell Erf out, and again once clamps have become ReLUs."""
     for op in module.walk():
-        if op.block is not None and op.results and kind_of(op.result) in _GATED and is_real(op.result):
-            _recognize(op.result, _GATED[kind_of(op.result)])
+        form = _GATED.get(op.definition.short_name.lower())
+        if form and op.block is not None and op.results and is_real(op.result):
+            _recognize(op.result, form)
 
 
 def _recognize(gate: Value, form: _Gated) -> None:
@@ -140,7 +141,7 @@ def to_leaky_relu(b: Rewriter, op: Op) -> Replacement:
     if not is_real(op.result) or any(operand.constant is not None for operand in op.operands):
         return None
     x, above, below = _as_kink(op.result)
-    if x is op.result or x.shape != op.result.shape or not (above == 1).all() or not np.isfinite(below).all():
+    if not below.size or x is op.result or x.shape != op.result.shape or not (above == 1).all() or not np.isfinite(below).all():
         return None
     if (below == below.flat[0]).all():
         return b.leaky_relu(x, alpha=float(below.flat[0])) if below.flat[0] else b.relu(x)

@@ -15,6 +15,7 @@ from .matching import RESHAPES, is_plain, is_real
 _AFFINE_OPS = [tfl.add, tfl.sub, tfl.mul, tfl.div, tfl.neg]
 _COPY_ALLOWANCE = 1 << 18  # bytes: shared weights above this are not scaled, which would store them twice
 _MAX_DISTANCE = 8
+_MINUS_ONE = -np.ones(1, np.float32)
 
 
 class _Affine(NamedTuple):
@@ -29,23 +30,23 @@ def _as_affine(op: Op) -> _Affine | None:
     if not is_plain(op) or not is_real(op.result):
         return None
     if op.definition is tfl.neg:
-        return _Affine(op.data, -np.ones(1, np.float32), None)
+        return _Affine(op.data, _MINUS_ONE, None)
     is_reversed = op.operands[0].constant is not None
     x, other = op.operands[::-1] if is_reversed else op.operands
     constant = other.constant
     if constant is None or constant.size != (constant.shape or (1,))[-1] or x.shape != op.result.shape:
         return None
     numbers = constant.load().reshape(-1)
-    with np.errstate(all="ignore"):
-        scale, shift = {
-            (tfl.add, is_reversed): (None, numbers),
-            (tfl.mul, is_reversed): (numbers, None),
-            (tfl.sub, False): (None, -numbers),
-            (tfl.sub, True): (-np.ones(1, np.float32), numbers),
-            (tfl.div, False): (1 / numbers, None) if op.definition is tfl.div else (None, None),
-        }.get((op.definition, is_reversed), (None, None))
-    parts = [part for part in (scale, shift) if part is not None]
-    return _Affine(x, scale, shift) if parts and all(np.isfinite(part).all() for part in parts) else None
+    if op.definition is tfl.div:
+        if is_reversed:
+            return None
+        with np.errstate(all="ignore"):
+            numbers = 1 / numbers
+    if not np.isfinite(numbers).all():
+        return None
+    if op.definition is tfl.sub:
+        return _Affine(x, _MINUS_ONE, numbers) if is_reversed else _Affine(x, None, -numbers)
+    return _Affine(x, None, numbers) if op.definition is tfl.add else _Affine(x, numbers, None)
 
 
 class _Linear:
@@ -117,7 +118,7 @@ class Folder:
         return affine.x
 
     def fold_into_consumers(self, b: Rewriter, op: Op) -> Replacement:
-        affine = _as_affine(op)
+        affine = _as_affine(op) if all(user.definition.weights for user, _ in op.result.uses) else None
         if affine is None or not op.result.rank:
             return None
         consumers = [_as_consumer(user, index, affine) for user, index in op.result.uses]

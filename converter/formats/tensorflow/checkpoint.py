@@ -41,6 +41,7 @@ class Checkpoint:
         self._index = Path(f"{prefix}.index")
         with _open(self._index) as file:
             data = file.read()
+        _refuse_lfs_pointer(self._index, data)
         try:
             self._entries = read_table(data)
         except ValueError as error:
@@ -56,6 +57,7 @@ class Checkpoint:
                 "Upgrade tflc, or export the model with an older TensorFlow."
             )
         self._shard_count: int = header.num_shards
+        self._shards: dict[int, tuple[Path, int]] = {}  # each with its size
 
     def keys(self) -> list[str]:
         """The names of the tensors, in order. The header's key is empty, and those of slices start with a zero."""
@@ -127,12 +129,18 @@ class Checkpoint:
             raise _damaged(self._index, f"{key!r} declares {entry.size} bytes, which does not fit shape {list(shape)}")
         if not 0 <= entry.shard_id < self._shard_count or entry.offset < 0:
             raise _damaged(self._index, f"{key!r} lies in no shard (shard {entry.shard_id}, byte {entry.offset})")
-        shard = Path(f"{self._prefix}.data-{entry.shard_id:05}-of-{self._shard_count:05}")
-        with _open(shard) as file:
-            size = file.seek(0, 2)
+        shard, size = self._shard(entry.shard_id)
         if entry.offset + entry.size > size:
             raise _damaged(shard, f"it is cut short: {key!r} ends at byte {entry.offset + entry.size} of {size}")
         return _Piece(shard, entry.offset, entry.size, entry.crc32c, box)
+
+    def _shard(self, number: int) -> tuple[Path, int]:
+        if number not in self._shards:
+            path = Path(f"{self._prefix}.data-{number:05}-of-{self._shard_count:05}")
+            with _open(path) as file:
+                _refuse_lfs_pointer(path, file.read(len(_LFS_POINTER)))
+                self._shards[number] = path, file.seek(0, 2)
+        return self._shards[number]
 
 
 def _load(key: str, shape: tuple[int, ...], dtype: np.dtype, pieces: list[_Piece]) -> Array:
@@ -195,15 +203,17 @@ def _read_strings(piece: _Piece, count: int) -> Array:
 def _open(path: Path) -> Iterator[BufferedReader]:
     try:
         with path.open("rb") as file:
-            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
-                raise ModelError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-            file.seek(0)
             yield file
     except OSError as error:
         raise ModelError(
             f"{path} cannot be read: {error.strerror}. "
             "The checkpoint's .index file and all its .data files must be present and readable."
         ) from None
+
+
+def _refuse_lfs_pointer(path: Path, start: bytes) -> None:
+    if start.startswith(_LFS_POINTER):
+        raise ModelError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
 
 
 def _damaged(path: Path, cause: str) -> ModelError:
