@@ -65,7 +65,7 @@ def _asset(model_file: Path, subfolder: str, name: str, variables: Variables) ->
     if "\0" in name or not _is_inside(path, folder, model_file):
         raise ModelError(f"The model names the file '{name}', which is outside its folder {model_file.parent}.")
     constant = string_constant(path.relative_to(folder).as_posix())  # no output should tell where the model lay
-    variables.assets[constant] = path
+    variables.assets[constant] = model_file.parent / path.relative_to(folder)
     return constant
 
 
