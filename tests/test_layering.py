@@ -99,7 +99,8 @@ def test_source_keeps_the_import_rules(source_imports):
 def test_every_imported_library_is_declared(source_imports):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"]}
-    declared |= {canonicalize_name(Requirement(line).name) for line in project["optional-dependencies"]["images"]}
+    for extra in ("images", "stablehlo"):
+        declared |= {canonicalize_name(Requirement(line).name) for line in project["optional-dependencies"][extra]}
     providers = packages_distributions()
     libraries = {found.library for found in source_imports} - stdlib_module_names - TENSORFLOW - {"tflc"}
     assert {name for name in libraries if declared.isdisjoint(map(canonicalize_name, providers[name]))} == set()

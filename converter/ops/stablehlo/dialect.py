@@ -1,4 +1,4 @@
-"""The two namespaces of records, and what their lowerings share.
+"""The namespaces of records, and what their lowerings share.
 
 In the IR, an op keeps its attributes as MLIR text gave them, so that it can be printed again. A lowering gets them
 decoded. The result types that the text declares are trusted only where they are static.
@@ -7,17 +7,43 @@ decoded. The result types that the text declares are trusted only where they are
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from inspect import CO_VARARGS
 from typing import Any
 
 from ...errors import ShapeError, Unsupported
-from ...ir import Block, Builder, Op, OpDef, Value, tf
-from ...ir.records import Dialect
+from ...ir import Block, Builder, Op, OpDef, Shape, Value, tf
+from ...ir.records import Dialect, Hook
 from .attributes import decoded
 
-stablehlo = Dialect("stablehlo")
-chlo = Dialect("chlo")
 
-_DIALECTS = {"stablehlo": stablehlo, "mhlo": stablehlo, "chlo": chlo}
+class _Decoding(Dialect):
+    def define(self, name: str, signature: str = "", *, lower: Hook, **facts: Any) -> OpDef:  # pyright: ignore[reportIncompatibleMethodOverride]
+        code = lower.__code__
+        wanted = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+        required = [key for key in wanted if key not in (lower.__kwdefaults__ or ())]
+        least, is_variadic = code.co_argcount - 1, bool(code.co_flags & CO_VARARGS)
+
+        def decode_and_lower(b: Builder, *operands: Value, op: Op) -> Value | Sequence[Value]:
+            attrs = decoded(op.attrs) | {"op": op}
+            if len(operands) < least or (len(operands) > least and not is_variadic):
+                raise ShapeError(f"it cannot take {len(operands)} operands")
+            if missing := [key for key in required if key not in attrs]:
+                raise ShapeError(f"it lacks the attribute {missing[0]!r}")
+            try:
+                return lower(b, *operands, **{key: attrs[key] for key in wanted if key in attrs})
+            except IndexError:
+                raise ShapeError("it names an axis, an operand or a region that it does not have") from None
+
+        return super().define(name, signature, shape=_as_declared, lower=decode_and_lower, **facts)
+
+
+def _as_declared(*_: Value, op: Op) -> list[Shape | None]:
+    return [result.type.shape for result in op.results]
+
+
+stablehlo, chlo, sdy = _Decoding("stablehlo"), _Decoding("chlo"), _Decoding("sdy")
+
+_DIALECTS = {"stablehlo": stablehlo, "mhlo": stablehlo, "chlo": chlo, "sdy": sdy}
 
 
 def record_named(name: str) -> OpDef | None:
@@ -37,17 +63,20 @@ def lower(b: Builder, op: Op, operands: Sequence[Value], record: OpDef | None = 
     record = record or record_named(op.name)
     if record is None or record.lower is None:
         raise Unsupported
-    attrs = decoded(op.attrs) | {"op": op}
-    keywords = {name: attrs[name] for name in record.lower.names if name in attrs}
-    results = record.lower.function(b, *operands, **keywords)
+    results = record.lower(op, b, *operands)
     return [results] if isinstance(results, Value) else results
 
 
-def like_tf(name: str) -> Callable[..., Any]:
+def like_tf(name: str) -> Callable[..., Value]:
     """The lowering of a TensorFlow op that means the same, with all its care for the kernels' faults."""
     lowering = tf.records[name].lower
     assert lowering is not None
-    return lowering.function
+
+    def build(b: Builder, *operands: Value, **attrs: object) -> Value:
+        result = lowering.function(b, *operands, **attrs)
+        return result if isinstance(result, Value) else result[0]
+
+    return build
 
 
 def declared_shape(op: Op) -> tuple[int, ...]:

@@ -25,7 +25,9 @@ _SEGMENT_KINDS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum":
 def _index_vectors(b: Builder, indices: Value, vector_axis: int) -> Value:
     """int32 indices that run along the last axis."""
     indices = as_index(b, indices)
-    return b.expand_dims(indices, vector_axis) if vector_axis == indices.rank else move_axis(b, indices, vector_axis, -1)
+    return (
+        b.expand_dims(indices, vector_axis) if vector_axis == indices.rank else move_axis(b, indices, vector_axis, -1)
+    )
 
 
 def _with_positions(b: Builder, indices: Value, axes: Sequence[int]) -> Value:
@@ -96,7 +98,10 @@ def _scatter(
     x, indices, updates = operands
     batching = [axis - (axis > index_vector_dim) for axis in scatter_indices_batching_dims]
     indices = _with_positions(b, _index_vectors(b, indices, index_vector_dim), batching)
-    indexed, inserted = [*scatter_dims_to_operand_dims, *input_batching_dims], [*inserted_window_dims, *input_batching_dims]
+    indexed, inserted = (
+        [*scatter_dims_to_operand_dims, *input_batching_dims],
+        [*inserted_window_dims, *input_batching_dims],
+    )
     count = indices.rank - 1
     if len(update_window_dims) + len(inserted) != x.rank or updates.rank != count + len(update_window_dims):
         raise ShapeError("its dimension numbers do not fit its operands")

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...ir import Builder, DType, Op, Value
 from ...ir.types import BOOL, DTYPES, INT32, INT64, UINT8
-from .broadcasts import implicitly, uniform_number
+from .broadcasts import uniform_number
 from .dialect import like_tf, stablehlo
 from .elementwise import is_everywhere, pointwise, select
 
@@ -21,17 +21,12 @@ def _and(b: Builder, x: Value, y: Value) -> Value:
     return y if is_everywhere(x, True) else x if is_everywhere(y, True) else b.logical_and(x, y)
 
 
-@stablehlo.lowering("or", elementwise=True)
-def _or(b: Builder, *operands: Value, op: Op) -> Value:
+@pointwise("or")
+def _or(b: Builder, x: Value, y: Value) -> Value:
     """XOR is one op and OR a dozen. They agree where no bit is set on both sides, as in a rotation."""
-
-    def compute(x: Value, y: Value) -> Value:
-        if x.dtype is BOOL:
-            return b.logical_or(x, y)
-        left, right = (_possible_bits(b, operand) for operand in op.operands)
-        return like_tf("BitwiseOr" if left & right else "BitwiseXor")(b, x, y)
-
-    return implicitly(b, operands, compute)
+    if x.dtype is BOOL:
+        return y if is_everywhere(x, False) else x if is_everywhere(y, False) else b.logical_or(x, y)
+    return like_tf("BitwiseOr" if _possible_bits(b, x) & _possible_bits(b, y) else "BitwiseXor")(b, x, y)
 
 
 def _possible_bits(b: Builder, x: Value) -> int:

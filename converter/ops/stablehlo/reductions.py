@@ -93,7 +93,9 @@ def _spellings_of_arg_extremum(better: str) -> list[list[Any]]:
     """JAX's, for floats and for integers: the better value wins, and of equal ones the earlier."""
     wins = (better, 0, 2)
     tie = ("and", ("EQ", 0, 2), ("LT", 1, 3))
-    return [[("select", test, 0, 2), ("select", ("or", test, tie), 1, 3)] for test in (("or", wins, ("NE", 0, 0)), wins)]
+    return [
+        [("select", test, 0, 2), ("select", ("or", test, tie), 1, 3)] for test in (("or", wins, ("NE", 0, 0)), wins)
+    ]
 
 
 def _arg_extremum(
@@ -106,5 +108,8 @@ def _arg_extremum(
         start = neutral_element(name, x.dtype) if x.dtype is not BOOL else name == "minimum"
         if found in _spellings_of_arg_extremum(better) and [uniform_number(b, each) for each in initial] == [start, 0]:
             extremum = _NUMERIC[name] if x.dtype is not BOOL else _LOGICAL["and" if start else "or"]
-            return [*b.create(extremum, x, axes, keep_dims=False), *b.create(position, x, axes[0], dtype=inputs[1].dtype)]
+            return [
+                *b.create(extremum, x, axes, keep_dims=False),
+                *b.create(position, x, axes[0], dtype=inputs[1].dtype),
+            ]
     return None

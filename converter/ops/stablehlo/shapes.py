@@ -16,7 +16,7 @@ from ..sizes import Size, element, insert_axes, reshape, size_of, size_product, 
 from ..slicing import subscript
 from ..terms import Term, elements, size_vector
 from .broadcasts import compact, shape_of, spread
-from .dialect import declared_shape, like_tf, stablehlo
+from .dialect import declared_shape, like_tf, sdy, stablehlo
 
 
 def sizes_in(b: Builder, shape: Value) -> list[Size]:
@@ -24,6 +24,7 @@ def sizes_in(b: Builder, shape: Value) -> list[Size]:
     return [element(b, shape, index) for index in range(len(known_dims(shape, "shape")))]
 
 
+@sdy.lowering("sharding_constraint", "reshard")
 @stablehlo.lowering("optimization_barrier")
 def _barrier(b: Builder, *operands: Value) -> Sequence[Value]:
     return operands

@@ -65,7 +65,9 @@ def _keys(region: Block) -> list[_Key]:
             raise Unsupported(_NOT_BY_KEYS)
         keys.append(_key(region, before, ["LT", "GT"]))
         equal, test = tie.op.operands
-        if expression(_key(region, equal, ["EQ"]).value, region.arguments) != expression(keys[-1].value, region.arguments):
+        if expression(_key(region, equal, ["EQ"]).value, region.arguments) != expression(
+            keys[-1].value, region.arguments
+        ):
             raise Unsupported(_NOT_BY_KEYS)
     return [*keys, _key(region, test, ["LT", "GT"])]
 

@@ -17,12 +17,12 @@ from ..pool import pool
 from ..reversing import reverse
 from ..scans import scan_in_rounds
 from ..slicing import subscript
+from ..terms import elements
 from ..windows import same_padding, window_count, with_channels_last
 from .broadcasts import compact, shape_of, spread, uniform_number
 from .dialect import combiner, stablehlo
 from .reductions import combine, neutral_element
 from .shapes import pad
-from ..terms import elements
 
 MAX_UNROLLED_WINDOW = 256
 
@@ -66,7 +66,9 @@ def reduce_dynamic_window(b: Builder, region: Block, operands: Sequence[Value]) 
 def reduce_window(b: Builder, region: Block, operands: Sequence[Value], window: Window) -> Sequence[Value]:
     inputs, initial = operands[: len(operands) // 2], operands[len(operands) // 2 :]
     x, name = inputs[0], combiner(region)
-    if {len(part) for part in window[:4]} != {x.rank} or min(*window.strides, *window.spreads, *window.dilations, 1, 1) < 1:
+    if {len(part) for part in window[:4]} != {x.rank} or min(
+        *window.strides, *window.spreads, *window.dilations, 1, 1
+    ) < 1:
         raise ShapeError(f"its window does not suit rank {x.rank}")
     is_neutral = name is not None and uniform_number(b, initial[0]) == neutral_element(name, x.dtype) is not None
     if len(inputs) == 1 and (running := _running_axis(x, window)):
@@ -74,7 +76,9 @@ def reduce_window(b: Builder, region: Block, operands: Sequence[Value], window: 
         if is_neutral and name == "add":
             return [b.cumsum(x, axis, reverse=is_reversed)]
         flipped = [axis] if is_reversed else []
-        y = scan_in_rounds(b, reverse(b, x, flipped), axis, lambda b, left, right: combine(b, region, [left], [right])[0])
+        y = scan_in_rounds(
+            b, reverse(b, x, flipped), axis, lambda b, left, right: combine(b, region, [left], [right])[0]
+        )
         return [reverse(b, y, flipped)] if is_neutral else combine(b, region, initial, [reverse(b, y, flipped)])
     window = window._replace(sizes=[static(size, "the size of its window") for size in window.sizes])
     if is_neutral and x.dtype.is_float and x.rank > 1 and window.is_dense:
