@@ -10,25 +10,32 @@ from .converter.errors import CheckError, DataError, InternalError, ModelError, 
 
 if TYPE_CHECKING:
     from .api.conversion import Interface, Result
-    from .api.public import convert
+    from .api.public import convert, verify
+    from .api.verification import MismatchError, Verification
 
 __all__ = [
     "CheckError",
     "DataError",
     "Interface",
     "InternalError",
+    "MismatchError",
     "ModelError",
     "OutputError",
     "Result",
     "TflcError",
     "UsageError",
+    "Verification",
     "convert",
+    "verify",
 ]
 
 _MODULES = {
     "Interface": ".api.conversion",
+    "MismatchError": ".api.verification",
     "Result": ".api.conversion",
+    "Verification": ".api.verification",
     "convert": ".api.public",
+    "verify": ".api.public",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import click
 
+from ..converter.output import create_folder
 from ..report import terminal
 from .common import reporting_errors
 from .convert import run_conversion
@@ -21,6 +22,8 @@ def tflite_convert(arguments: Sequence[str]) -> None:
 
     with reporting_errors():
         translation = translate(arguments)
+        if report := translation.flags.get("report"):
+            create_folder(report.parent)  # as tflite_convert does
     for notice in translation.notices:
         terminal.say(notice, "note:", "yellow")
     terminal.say(terminal.printable(shlex.join(["tflc", "convert", *spell_flags(translation.flags)])), "same as")

@@ -23,6 +23,11 @@ def check_writable(path: Path) -> None:
             raise OutputError(f"cannot write {str(path)!r}: there is no folder {str(path.parent)!r}; create it first")
 
 
+def create_folder(path: Path) -> None:
+    with _naming(path):
+        path.mkdir(parents=True, exist_ok=True)
+
+
 class Drafts:
     """Files that take the places of their paths when the block ends well, and vanish if not.
 

@@ -14,13 +14,17 @@ _Second = TypeVar("_Second", contravariant=True)
 _Result = TypeVar("_Result", covariant=True)
 
 
-class _TakesKeywords(Protocol[_First, _Second, _Keywords, _Result]):
+class _OfModel(Protocol[_First, _Keywords, _Result]):
+    def __call__(self, model: _First, *args: _Keywords.args, **keywords: _Keywords.kwargs) -> _Result: ...
+
+
+class _OfModelAndOutput(Protocol[_First, _Second, _Keywords, _Result]):
     def __call__(
         self, model: _First, output: _Second, *args: _Keywords.args, **keywords: _Keywords.kwargs
     ) -> _Result: ...
 
 
-def with_keywords(holder: Callable[..., object]) -> Callable[[Callable[..., Any]], Any]:
+def _with_keywords(holder: Callable[..., object]) -> Callable[[Callable[..., Any]], Any]:
     """Make a function's `**keywords` the fields of `holder`: others are refused, and `help()` shows these."""
     assert isinstance(holder, type)
 
@@ -43,11 +47,19 @@ def with_keywords(holder: Callable[..., object]) -> Callable[[Callable[..., Any]
     return decorate
 
 
-def with_conversion_keywords(
+# Type checkers can put a class's keywords after known parameters only, so each kind of function has its own decorator.
+
+
+def model_and_keywords(
     holder: Callable[_Keywords, object],
-) -> Callable[[Callable[[_First, _Second], _Result]], _TakesKeywords[_First, _Second, _Keywords, _Result]]:
-    """`with_keywords` for a function of a model and an output, in a form that type checkers can follow."""
-    return with_keywords(holder)
+) -> Callable[[Callable[[_First], _Result]], _OfModel[_First, _Keywords, _Result]]:
+    return _with_keywords(holder)
+
+
+def model_output_and_keywords(
+    holder: Callable[_Keywords, object],
+) -> Callable[[Callable[[_First, _Second], _Result]], _OfModelAndOutput[_First, _Second, _Keywords, _Result]]:
+    return _with_keywords(holder)
 
 
 def over_config(given: Mapping[str, Any]) -> dict[str, Any]:

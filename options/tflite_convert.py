@@ -143,6 +143,8 @@ def _files(old: dict[str, Any], result: Translation) -> None:
     format = "tflite" if _choice(old, "output_format", ("TFLITE", "GRAPHVIZ_DOT"), "TFLITE") == "TFLITE" else "dot"
     if output.suffix != f".{format}":
         result.flags["format"] = format
+    if "conversion_summary_dir" in old:
+        result.flags["report"] = Path(old["conversion_summary_dir"], "report.html")
 
 
 def _selection(old: dict[str, Any], result: Translation) -> None:
@@ -176,7 +178,7 @@ def _selection(old: dict[str, Any], result: Translation) -> None:
     if outputs := comma_separated(old.get("output_arrays", "")):
         flags["output_tensor"] = outputs
     if "batch_size" in old:
-        raise UsageError("tflite_convert has no --batch_size; give --input_arrays and --input_shapes")
+        flags["batch_size"] = old["batch_size"]
 
 
 def _op_sets(old: dict[str, Any]) -> list[str]:

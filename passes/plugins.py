@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from .registry import PASSES, Pass, Step
 ENTRY_POINT_GROUP = "tflc.passes"
 
 _origins: dict[str, str] = {}  # of the passes that are not ours
+_files: set[str] = set()  # the origins that `load_file` was given
 
 
 def load_file(path: Path) -> list[str]:
@@ -23,10 +25,24 @@ def load_file(path: Path) -> list[str]:
 
     if not path.is_file():
         raise UsageError(f"--load-pass names {str(path)!r}, which is not a file; give a Python file")
+    _files.add(str(path))
     names = _load(str(path), partial(run_path, str(path), run_name="tflc_user_pass"))
     if not names:
         raise UsageError(f"{str(path)!r} registers no pass; put @register(NAME) from tflc.rewriting above a function")
     return names
+
+
+@contextmanager
+def forgetting_files() -> Iterator[None]:
+    """Passes that files bring within the block end with it, so that one job leaves nothing to the next."""
+    passes, origins = dict(PASSES), dict(_origins)
+    try:
+        yield
+    finally:
+        for name in [name for name, origin in _origins.items() if origin in _files]:
+            del PASSES[name], _origins[name]
+            if name in passes:
+                PASSES[name], _origins[name] = passes[name], origins[name]
 
 
 @cache

@@ -162,6 +162,31 @@ def test_seeded_numbers_are_the_same_after_a_conversion(output, tmp_path):
     assert draws(model, tmp_path / "model.keras") == draws()
 
 
+def test_a_live_model_is_calibrated_by_a_generator_and_verified(output, capfd):
+    model = two_headed(keras)
+
+    def samples():
+        return ({"right side": random(1, 4, seed=seed), "left": random(1, 4, seed=seed + 8)} for seed in range(8))
+
+    result = tflc.convert(model, output, quantize="dynamic", calibration=samples(), verify=True)
+    assert (result.verification.passed, result.verification.is_seeded) == (True, False)
+    model.get_layer("z").bias.assign([9, 9, 9])
+    with pytest.raises(tflc.MismatchError) as mismatch:
+        tflc.verify(model, output, data=samples)
+    assert {each.name: each.verdict for each in mismatch.value.verification.outputs} == {"z": "mismatch", "a": "ok"}
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_loaded_pass_lasts_for_one_call(output, tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text("from tflc.rewriting import register\n@register('mine')\ndef mine(module): pass")
+    result = tflc.convert(DIGITS, output, load_pass=[file], add_pass=["mine"])
+    assert "mine" in dict(result.timings)
+    assert file in result.files_read
+    with pytest.raises(tflc.UsageError, match="no pass 'mine'"):
+        tflc.convert(DIGITS, output, add_pass=["mine"])
+
+
 def test_help_shows_the_keywords():
     parameters = inspect.signature(tflc.convert).parameters
     assert list(parameters)[:2] == ["model", "output"]
