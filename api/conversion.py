@@ -13,7 +13,7 @@ from ..converter.formats.tensorflow import Selection
 from ..converter.ir import YIELD, Module, TensorType
 from ..converter.ir.liveness import peak_bytes
 from ..converter.output import Drafts, check_writable
-from ..converter.targets import choose_target
+from ..converter.targets import LITERT, choose_target
 from ..options import Options
 from ..passes.advice import with_advice
 from ..passes.context import Context, Observer
@@ -23,7 +23,7 @@ from ..passes.pipelines import plan, require_in, with_added
 from ..passes.plugins import load_file
 from ..passes.refusal import Refusal
 from .builds import check_apart, check_budgets, depfile_text, files_among
-from .files import check_output, draft_module, read_source, runnable_draft
+from .files import check_output, draft_module, pipeline_for, read_source, runnable_draft
 from .quantizing import prepare_quantization
 from .stages import Stages, without_cycle_collection
 
@@ -68,13 +68,16 @@ def convert(
     for path in outputs:
         check_writable(path)
     loaded = {str(file): load_file(Path(file)) for file in options.load_pass}
-    steps = with_added(plan(options.passes, options.skip_pass, options.pass_settings()), options.add_pass)
+    steps = with_added(
+        plan(pipeline_for(model, output, options), options.skip_pass, options.pass_settings()), options.add_pass
+    )
     for file, names in loaded.items():
         if all(step.pass_.name not in names for step in steps):
             raise UsageError(f"no pass of {file!r} is in the pipeline; add --add-pass {names[0]}")
     printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
     stages, context = Stages(observer), Context(observer)
     context.target = choose_target(options.target, options.runtime_version)
+    context.target.check_quantization(options.quantize)
     prepare_quantization(context, options)
 
     @contextmanager
@@ -87,8 +90,10 @@ def convert(
             observer.module_after(name, to_text(module, elide_above=_LARGEST_CONSTANT_SHOWN))
 
     def try_converting(cut: Module) -> None:
-        run_pipeline(cut, steps, nullcontext)
-        check_kernels(cut)
+        trial = Context()
+        trial.target = context.target
+        run_pipeline(cut, steps, nullcontext, context=trial)
+        check_kernels(cut, trial.target)
 
     with without_cycle_collection(), Drafts() as drafts:
         with stages.run("read"):
@@ -100,6 +105,8 @@ def convert(
         try:
             run_pipeline(module, steps, around_pass, options.verify_each, context)
             with stages.run("write"):
+                if context.target != LITERT:
+                    check_kernels(module, context.target)
                 written = draft_module(module, output, drafts, observer.advanced, options)
         except Refusal as refusal:
             with stages.run("find-a-cut"):

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ..converter.errors import UsageError
 from ..converter.formats.tensorflow import InputTensor, Selection, Source, read_model
 from ..converter.ir import UNKNOWN, Module, ShapeAttr
 from ..converter.output import Drafts, check_writable
-from ..options import Options, ReadOptions
+from ..options import QUANTIZING, TARGET, Options, ReadOptions
+from ..options.declaring import declared
 from ..options.values import split_named_shape
 from ..passes.kernel_limits import check_kernels
+from ..passes.pipelines import FOR_GRAPH_DEF
 
 _TFLITE_SUFFIXES = (".tflite", ".lite", ".tfl")
+_ONLY_FOR_TFLITE = ("array_name", "max_arena", "report", "verify", "verify_data", "verify_tolerance")
 _C_FORMATS = (".cc", ".cpp", ".c", ".h")
-_OUTPUT_FORMATS = (".tflite", ".mlir", ".dot", *_C_FORMATS)
+GRAPH_DEF_FORMATS = (".pb", ".pbtxt")
+_OUTPUT_FORMATS = (".tflite", ".mlir", *GRAPH_DEF_FORMATS, ".dot", *_C_FORMATS)
 
 
 def select(options: ReadOptions) -> Selection:
@@ -76,6 +81,21 @@ def check_output(output: Path, format: str | None = None) -> None:
     check_writable(output)
 
 
+def pipeline_for(model: Path, output: Path, options: Options) -> str | None:
+    """The passes that the user gave or that the output's format calls for; None for the default ones."""
+    if output_suffix(output, options.format) not in GRAPH_DEF_FORMATS:
+        return options.passes
+    if is_tflite(model):
+        raise UsageError("a TFLite model cannot be written as a GraphDef; write .tflite or .mlir")
+    for name, option in declared(Options).items():
+        is_for_tflite = option.flag.group in (QUANTIZING, TARGET) or name in _ONLY_FOR_TFLITE
+        value = getattr(options, name)
+        is_set = value is not None if option.default is None else value != option.default
+        if is_set and is_for_tflite and name != "batch_size":
+            raise UsageError(f"{option.spelling} does not apply to a GraphDef; leave it out, or write .tflite")
+    return FOR_GRAPH_DEF if options.passes is None else options.passes
+
+
 def write_module(module: Module, output: Path, progress: Callable[[int, int], None]) -> None:
     with Drafts() as drafts:
         draft_module(module, output, drafts, progress)
@@ -90,6 +110,10 @@ def draft_module(
     is_c_array = suffix in _C_FORMATS
     if suffix == ".mlir":
         from ..converter.formats.mlir import write_mlir as write
+    elif suffix in GRAPH_DEF_FORMATS:
+        from ..converter.formats.tensorflow.writer import write_graph_def
+
+        write = partial(write_graph_def, as_text=suffix == ".pbtxt")
     elif suffix == ".dot":
         from ..converter.formats.dot import write_dot as write
     else:

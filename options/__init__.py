@@ -73,8 +73,8 @@ class Options(OptionSet):
     ] = None
 
     quantize: Annotated[
-        Literal["float16", "dynamic"] | None,
-        Flag(QUANTIZING, "Store weights as float16, or as int8.", sets="quantize.mode"),
+        Literal["float16", "dynamic", "weight-int8", "weight-int4"] | None,
+        Flag(QUANTIZING, "Store weights in 16, 8 or 4 bits.", sets="quantize.mode"),
     ] = None
     calibration: Annotated[
         FilePath | Iterable[Any] | Callable[[], Iterable[Any]] | None,
@@ -98,6 +98,16 @@ class Options(OptionSet):
         str | None,
         Flag(TARGET, "Write only what this release of TensorFlow Lite can run, from 2.14 on.", "2.14", parse=release),
     ] = None
+    batch_size: Annotated[
+        int | None,
+        Flag(TARGET, "Fix the first axis of each input where it is unknown.", "N", sets="pin-batch.size", minimum=1),
+    ] = None
+    rnn: Annotated[
+        Literal["loop", "unroll", "fused"],
+        Flag(
+            TARGET, "The form of recurrent layers. A fused LSTM keeps state between calls.", sets="choose-rnn-form.form"
+        ),
+    ] = "loop"
     float64_as_float32: Annotated[
         bool,
         Flag(TARGET, "Compute float64 in float32, since LiteRT cannot do better.", sets="compute-in-float32.float64"),
@@ -159,7 +169,11 @@ class CommandOptions(ConvertOptions):
     output: Annotated[
         FilePath | None,
         Flag(
-            FILES, "A .tflite, .mlir or .dot file, or a C array in a .cc, .c or .h file.", "OUT", "-o", is_written=True
+            FILES,
+            "A .tflite, .mlir, .pb, .pbtxt or .dot file, or a C array (.cc, .c, .h).",
+            "OUT",
+            "-o",
+            is_written=True,
         ),
     ] = None
     json: Annotated[bool, Flag(MESSAGES, "Print the summary or the error as JSON, on standard output.")] = False

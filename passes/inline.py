@@ -127,6 +127,8 @@ class _Inliner:
             operands = [build_tf(b, "ToBool", [selector], BOOL) if form is control.IF_REGION else selector]
             regions = [self._fill(Block(), name, op, arguments, op.results) for name in _callees(op)]
         holder = b.insert(Op(form, operands, [TensorType(r.dtype) for r in op.results], {}, op.location, regions))
+        if "device" in op.attrs:
+            holder.attrs["device"] = op.attrs["device"]
         for old, new in zip(op.results, holder.results, strict=True):
             old.replace_uses(new)
         op.erase()
@@ -165,6 +167,9 @@ class _Inliner:
             formal.replace_uses(actual)
         results = list(body.results)
         body.terminator.erase()
+        if device := site.attrs.get("device"):  # TensorFlow places a function's nodes with their caller
+            for op in body.walk():
+                op.attrs.setdefault("device", device)
         # An unnamed call says nothing about where a node is. A loop's nodes already carry its name.
         if site.definition in control.CALLS and "/" in site.location:
             for op in body.walk():

@@ -19,6 +19,12 @@ DEFAULT = """
     unseal-ops, close-sizes
 """
 
+FOR_GRAPH_DEF = """
+    pin-batch, inline, strip-attributes{keep=device}, freeze-variables, infer-shapes, fold-constants, freeze-tables,
+    fold-constants, cse, fold-batch-norms, dce
+"""
+"""Its passes leave tf ops."""
+
 
 def plan(
     pipeline: str | None = None, skipped: Iterable[str] = (), flags: Iterable[tuple[str, str, str, object]] = ()
