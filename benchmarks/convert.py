@@ -1,25 +1,19 @@
 """The benchmark command: `python -m benchmarks.convert`, from the root of the checkout."""
 
 import sys
-import sysconfig
 from pathlib import Path
 
 import click
 
 from . import litert
 from .models import FAMILIES
-from .process import ProcessError, measure, median_costs
-from .results import Pair, Result, markdown_table
-
-SCRIPTS = Path(sysconfig.get_path("scripts"))
+from .process import SCRIPTS, ProcessError, build_if_missing, median_costs
+from .results import Pair, Result, markdown_table, missed_overall
 
 
 def benchmark(name: str, folder: Path, runs: int, latency: bool) -> Result:
     saved_model, answer = folder / "saved_model", folder / "io.npz"
-    if not answer.exists():
-        click.echo(f"{name}: building", err=True)
-        measure([sys.executable, "-m", "benchmarks.models", name, folder])
-
+    build_if_missing(name, folder)
     click.echo(f"{name}: converting", err=True)
     files = our_file, their_file = folder / "tflc.tflite", folder / "incumbent.tflite"
     commands = [
@@ -52,7 +46,7 @@ def benchmark(name: str, folder: Path, runs: int, latency: bool) -> Result:
 def main(names: tuple[str, ...], models: Path, runs: int, latency: bool) -> None:
     """Time `tflc convert` beside TensorFlow's `tflite_convert`, on the named models or on all.
 
-    Prints a Markdown table, and exits with 1 if a model fails or misses the target for speed, memory or error.
+    Prints a Markdown table, and exits with 1 if a model fails or misses a target.
     """
     results, faults = [], []
     for name in names or FAMILIES:
@@ -65,6 +59,8 @@ def main(names: tuple[str, ...], models: Path, runs: int, latency: bool) -> None
             faults += [f"{name}: {miss}" for miss in result.missed_targets()]
     if results:
         click.echo(markdown_table(results))
+    if results and not names:
+        faults += missed_overall(results)
     if faults:
         sys.exit("\n".join(faults))
 

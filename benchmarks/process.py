@@ -4,12 +4,14 @@ import os
 import statistics
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 Command = Sequence[str | Path]
 
+SCRIPTS = Path(sysconfig.get_path("scripts"))
 LAUNCHER = [sys.executable, "-I", "-S", Path(__file__).with_name("launcher.py")]
 
 
@@ -30,6 +32,12 @@ def measure(command: Command) -> Cost:
         ending = "\n".join(done.stderr.splitlines()[-10:])
         raise ProcessError(f"{Path(command[0]).name} exited with {done.returncode}:\n{ending}")
     return Cost(*map(float, done.stdout.split()))
+
+
+def build_if_missing(name: str, folder: Path) -> None:
+    if not (folder / "io.npz").exists():
+        print(f"{name}: building", file=sys.stderr)
+        measure([sys.executable, "-m", "benchmarks.models", name, folder])
 
 
 def median_costs(commands: Sequence[Command], runs: int) -> list[Cost]:

@@ -3,6 +3,8 @@
 # A model's name, and the module here whose `export` makes it. Smallest first.
 FAMILIES = {
     "perceptron": "untrained",
+    "lstm": "untrained",
+    "chain": "plain",
     "mobilenet_v3_small": "timm",
     "mobilenet_v2": "untrained",
     "efficientnet_b0": "timm",
@@ -15,5 +17,8 @@ FAMILIES = {
     "distilgpt2": "hugging_face",
     "vit": "hugging_face",
 }
+
+# Gigabytes of weights, for the benchmark of memory.
+LARGE = {"matrices_16": "plain", "matrices_38": "plain"}
 
 SIGNATURE = "serving_default"

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from . import FAMILIES, SIGNATURE
+from . import FAMILIES, LARGE, SIGNATURE
 
 
 def build(name: str, folder: Path) -> None:
     saved_model = folder / "saved_model"
-    inputs = importlib.import_module(f".{FAMILIES[name]}", __package__).export(name, saved_model)
+    inputs = importlib.import_module(f".{(FAMILIES | LARGE)[name]}", __package__).export(name, saved_model)
 
     # The reference is what was saved, run as written: Grappler's rewrites are no part of the model.
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

@@ -41,6 +41,10 @@ def export(name: str, path: Path) -> dict[str, np.ndarray]:
         key, batch = "features", rng.random((8, 784), np.float32)
         layers = [keras.layers.Dense(128, activation="relu"), keras.layers.Dense(10)]
         model = keras.Sequential([keras.Input(batch.shape[1:], name=key), *layers])
+    elif name == "lstm":
+        key, batch = "frames", rng.normal(size=(2, 100, 40)).astype(np.float32)
+        layers = [keras.layers.LSTM(256, return_sequences=True), keras.layers.LSTM(256), keras.layers.Dense(12)]
+        model = keras.Sequential([keras.Input(batch_shape=batch.shape, name=key), *layers])
     else:
         constructor, low, high = APPLICATIONS[name]
         key, batch = "image", low + (high - low) * photos(8)
@@ -48,5 +52,7 @@ def export(name: str, path: Path) -> dict[str, np.ndarray]:
         model = constructor(weights=None, input_tensor=image, classifier_activation=None)
     randomize_vectors(model, rng)
     fit_batch_norms(model, batch)
-    model.export(str(path), verbose=False)
+    # The incumbent cannot convert a recurrent layer whose batch is unknown.
+    signature = [keras.InputSpec("float32", batch.shape, name=key)] if name == "lstm" else None
+    model.export(str(path), verbose=False, input_signature=signature)
     return {key: batch[:2]}
