@@ -58,9 +58,6 @@ GATHER_ND = tfl.define(
 
 
 def _lookup_version(op: Op) -> int:
-    quantization = op.data.type.quantization
-    if quantization and quantization.block_size:
-        return 5  # the first whose runtime is known to take blocks
     return 4 if op.data.dtype is INT4 or is_per_channel(op, 1) else 1
 
 

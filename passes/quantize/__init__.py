@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...converter.ir import Module
 from ..context import Context
 from ..registry import Option, register
-from .weights import store_as_float16, store_as_int8
+from .recipe import WEIGHT_MODES, Recipe
 
-MODES = ("float16", "dynamic")
+MODES = WEIGHT_MODES
 
 
 @register(
@@ -17,9 +17,9 @@ MODES = ("float16", "dynamic")
 )
 def quantize(module: Module, mode: str, min_elements: int, context: Context) -> None:
     """Store weights as float16, or as int8 for kernels that quantize their input as they run."""
-    if context.recipe:
-        context.recipe.check(module, mode)
-    if mode == "float16":
-        store_as_float16(module, min_elements)
-    elif mode == "dynamic":
-        store_as_int8(module, min_elements)
+    recipe = context.recipe or Recipe()
+    recipe.check(module, mode)
+    if {mode, *recipe.modes} & set(WEIGHT_MODES):
+        from .weights import quantize_weights
+
+        quantize_weights(module, lambda op: recipe.setting(op, mode), min_elements, context)
