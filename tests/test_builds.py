@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import stat
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -212,3 +214,33 @@ def test_a_c_array_compiles_to_the_models_bytes(output, flags, name, compiler, m
     )
     subprocess.run([*compiler, "-Wall", "-Werror", "-pedantic", "main.c", *[output] * (not is_header)], check=True)
     assert subprocess.run(["./a.out"], capture_output=True, check=True).stdout == Path("out.tflite").read_bytes()
+
+
+def test_the_examples_makefile_rebuilds_what_is_stale_once(monkeypatch):
+    shutil.copytree(DIGITS.parent, "examples", ignore=shutil.ignore_patterns("build"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    workflow = Path("examples/github-workflow.yml").read_text()
+    [command] = re.findall(r"run: (make .*)", workflow)
+
+    def built(fails=False):
+        done = subprocess.run(command.split(), capture_output=True, text=True)
+        assert bool(done.returncode) == fails, done.stdout + done.stderr
+        return sorted(re.findall(r"-o build/(\S+)", done.stdout))
+
+    assert built() == ["firmware.cc", "phone.tflite"]
+    assert all(list(Path().glob(pattern)) for pattern in re.findall(r"examples/build/\S+", workflow))
+    assert built() == []
+
+    for config in Path("examples").glob("*.toml"):  # verifying once is enough
+        config.write_text(config.read_text().replace("verify = true", ""))
+        os.utime(config, (1, 1))
+    Path("examples/digits/variables/variables.data-00000-of-00001").touch()
+    assert built() == ["firmware.cc", "phone.tflite"]
+    assert built() == []
+
+    config, model = Path("examples/phone.toml"), Path("examples/build/phone.tflite")
+    previous = model.read_bytes()
+    config.write_text(config.read_text().replace('quantize = "float16"', ""))
+    assert built(fails=True) == built(fails=True) == ["phone.tflite"]
+    assert model.read_bytes() == previous

@@ -164,6 +164,7 @@ def test_seeded_numbers_are_the_same_after_a_conversion(output, tmp_path):
 
 def test_a_live_model_is_calibrated_by_a_generator_and_verified(output, capfd):
     model = two_headed(keras)
+    capfd.readouterr()
 
     def samples():
         return ({"right side": random(1, 4, seed=seed), "left": random(1, 4, seed=seed + 8)} for seed in range(8))
