@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..converter.errors import ModelError
+from ..converter.errors import ModelError, UsageError
 from ..converter.formats.mlir.model import as_model
 from ..converter.formats.mlir.reader import parse_mlir
 from ..converter.formats.mlir.selecting import select_in
 from ..converter.formats.tensorflow import Selection, Source
+from ..converter.formats.tensorflow.from_executor import graph_def_of, is_whole_graph
+from ..converter.formats.tensorflow.reader import read_graph_def
 from ..converter.ir import Module
 
 _OTHER_FORMATS = (".tflite", ".pb", ".pbtxt", ".meta", ".h5", ".hdf5", ".keras", ".lite")
@@ -36,6 +38,13 @@ def read_text_model(path: Path, selection: Selection) -> Source:
 
 
 def select_from_text(module: Module, selection: Selection, name: str) -> Source:
+    """`name` is the text's file."""
+    if is_whole_graph(module):
+        graph_def, outputs = graph_def_of(module)
+        return read_graph_def(graph_def, Path(name), selection._replace(outputs=selection.outputs or outputs))
+    for flag, value in {"--tags": selection.tags, "--checkpoint": selection.checkpoint}.items():
+        if value:
+            raise UsageError(f"{flag} does not apply to MLIR text; leave it out")
     as_model(module)
     inputs = {each.name: each.shape for each in selection.inputs}
     select_in(module, selection.signatures, inputs, selection.outputs)

@@ -78,6 +78,7 @@ class WrittenOp(NamedTuple):
     properties: Collection[str]  # the attributes that stood between <{ and }>
     record: object = None
     understood: Mapping[str, Any] = {}
+    operands: Mapping[Value, Value] = {}  # the constants of the text, by those that were put in their place
 
 
 class Written:

@@ -31,6 +31,9 @@ INTERMEDIATES = "_intermediates"
 OPERATOR_FIELDS = "_operator"
 """The attribute that holds, as JSON, any further fields of the Operator table."""
 
+FILLS_VARIABLES = "_fills_variables"
+"""The attribute of an operator whose results are variable tensors, as when a state's zeros are stored in float16."""
+
 _ANY_DTYPE = frozenset(DTYPES.values())
 
 ENCODED = OpDef("tfl", "pseudo_encoded", "parameters... -> ?", kernel=Kernel("", _ANY_DTYPE))
@@ -47,10 +50,12 @@ _MODELLED: dict[str, tuple[object, ...]] = {
     "quant_spec": (None,),
     INTERMEDIATES: (None,),
     OPERATOR_FIELDS: (None,),
+    FILLS_VARIABLES: (None,),
     OPTIONS_TABLE: (None,),
 }
 _IRREGULAR_TABLES = {"L2_POOL_2D": "Pool2DOptions", "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNNOptions"}
 _ALSO_ON_MICRO = ("ADD_N", "CALL_ONCE", "L2_POOL_2D", "SVDF", "ZEROS_LIKE")
+_KEEP_STATE = ("LSTM", "RNN", "SVDF")
 _MAY_DO_ANYTHING = ("CUSTOM", "DELEGATE", "STABLEHLO_CUSTOM_CALL")
 _SIZED_BY_DATA = (
     *_MAY_DO_ANYTHING, "CALL", "DILATE", "EMBEDDING_LOOKUP_SPARSE", "NON_MAX_SUPPRESSION_V5", "REDUCE_WINDOW",
@@ -64,6 +69,12 @@ class Carried(OpDef):
     __slots__ = ("like", "original")
     like: OpDef | None
     original: tuple[OpDef, Attributes] | None  # of an op that is carried only while the optimizer runs
+
+
+def usual_record(op: Op) -> OpDef:
+    """For those who only look at an op: our record for its builtin, even if it is carried."""
+    record = op.definition
+    return record.like if isinstance(record, Carried) and record.like else record
 
 
 def record_of(builtin: str) -> OpDef | None:
@@ -103,6 +114,10 @@ def is_modelled(op: Op) -> bool:
         return False
     if kernel.max_rank is not None and any(len(value.type.shape or ()) > kernel.max_rank for value in values):
         return False
+    return has_modelled_options(op)
+
+
+def has_modelled_options(op: Op) -> bool:
     return all(op.attrs.get(name, allowed[0]) in allowed for name, allowed in _MODELLED.items())
 
 
@@ -179,7 +194,9 @@ def _names_functions(value: object) -> bool:
 
 def _effect(op: Op, builtin: str, functions: Attributes) -> Effect:
     like = record_of(builtin)
-    if builtin in _MAY_DO_ANYTHING or functions or any(x.op and x.op.definition is VARIABLE for x in op.operands):
+    if builtin in _MAY_DO_ANYTHING or builtin.endswith(_KEEP_STATE) or functions or FILLS_VARIABLES in op.attrs:
+        return Effect.UNKNOWN
+    if any(x.op and x.op.definition is VARIABLE for x in op.operands):
         return Effect.UNKNOWN
     if like is not None and op.operands:
         return like.effect

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from ...converter.ir import Module, rewrite
 from .. import control_flow
 from ..context import Context
+from ..imported import seal_ops
 from ..optimize import algebra, shapes
 from ..ordering import sink_dequantize
 from ..refusal import Refusal
@@ -20,10 +22,22 @@ def run_passes(module: Module, context: Context, pipeline: str) -> None:
         step.run(module, context)
 
 
+@contextmanager
+def sealed(module: Module) -> Iterator[None]:
+    """Hide quantized ops from the rules, which are algebra over real numbers, and leave them just as they were."""
+    before = {op: (op.definition, op.attrs) for op in module.walk()}
+    seal_ops(module)
+    hidden = [op for op, (record, _) in before.items() if op.definition is not record]
+    yield
+    for op in hidden:
+        op.definition, op.attrs = before[op]
+
+
 @register("canonicalize")
 def canonicalize(module: Module) -> None:
     """Fold constants and identities, remove dead ops, and simplify shapes, algebra, branches and loops."""
-    rewrite(module, [*control_flow.RULES, *shapes.RULES, *algebra.RULES])
+    with sealed(module):
+        rewrite(module, [*control_flow.RULES, *shapes.RULES, *algebra.RULES])
 
 
 @register("tfl-legalize-tf")
@@ -36,7 +50,8 @@ def legalize_tf(module: Module, context: Context) -> None:
 @register("tfl-optimize")
 def optimize(module: Module, context: Context) -> None:
     """Run the optimizer's passes, but for those on layouts, loops and attention."""
-    run_passes(module, context, _OPTIMIZER)
+    with sealed(module):
+        run_passes(module, context, _OPTIMIZER)
 
 
 @register("tfl-optimize-op-order")

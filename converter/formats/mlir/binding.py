@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -13,11 +12,13 @@ import numpy as np
 from ....schemas import tflite as schema
 from ...errors import Unsupported
 from ...ir import Attributes, Constant, DType, Effect, Kernel, Op, OpDef, ShapeAttr, SymbolRef, Value, tf, tfl
-from ...ir.types import DTYPES, RESOURCE
+from ...ir.types import DTYPES, RESOURCE, VARIANT
 from ...ir.written import UNIT, Typed, Verbatim
 from ...ops import control
+from ...ops.carried import INFERENCE_FAILURES, VERSION, has_modelled_options
 from ...ops.foreign import foreign_record
 from ..kernels import options_of
+from ..usual_form import put_in_usual_form
 from .type_parser import Type
 
 _ENUM = re.compile(r"#tfl<\w+ (\w+)>")
@@ -29,6 +30,7 @@ _KINDS = {
     "tensor": Constant,
 }  # fmt: skip
 _FUNCTIONAL = ("If", "While", "Case")
+_STATEFUL = ("lstm", "rnn", "svdf", "custom", "random", "multinomial", "call", "delegate")
 _CUSTOM = Kernel("CUSTOM", frozenset(DTYPES.values()))
 
 
@@ -134,6 +136,7 @@ def _dtypes(values: Sequence[Value]) -> list[DType]:
 
 def bind_tfl(op: Op, types: Sequence[Type]) -> None:
     """An op stays without a record if it is in a form that the record does not describe."""
+    op.definition = _unknown_tfl(op.definition.short_name, _may_have_effects(op))
     record = tfl.records.get(op.definition.short_name)
     attrs = {key: plain(value) for key, value in op.attrs.items() if key != "qtype"}
     if op.name == "tfl.custom":
@@ -151,38 +154,62 @@ def bind_tfl(op: Op, types: Sequence[Type]) -> None:
 
 
 def _bind_builtin(op: Op, record: OpDef, kernel: Kernel, attrs: Attributes) -> None:
-    operands = list(op.operands)
-    specs = record.operand_specs(len(operands))
+    count = len(op.operands)
     required = sum(not (spec.is_optional or spec.is_variadic) for spec in record.operands)
-    if len(specs) != len(operands) or len(operands) < required or (record.operands and not operands):
-        raise Unsupported(f"expected {len(record.operands)} operands, but found {len(operands)}")
+    if count < required or len(record.operand_specs(count)) != count or (record.operands and not count):
+        if VERSION in attrs:  # we carried it from a file, whose kernel may take other operands
+            return
+        raise Unsupported(f"expected {len(record.operands)} operands, but found {count}")
     if not op.results and record.effect is Effect.NONE:
         raise Unsupported("requires a result")
-    while operands and operands[-1].is_absent and specs[len(operands) - 1].is_optional:
-        operands.pop()
     attrs = {**_optional_options(kernel.options), **record.attrs, **attrs}
-    _check_options(attrs, kernel.options)
-    for hook in (record.shape, record.fold):
-        for name in hook.required if hook else ():
-            if name not in attrs:
-                raise Unsupported(f"requires attribute '{name}'")
-    bound = Op(record, (), (), attrs)
-    bound.operands, bound.results = operands, op.results
-    with suppress(Unsupported):
-        if any(name in op.attrs and value not in (None, attrs[name]) for name, value in options_of(bound).items()):
-            return  # the record fixes an option that the text sets otherwise
-    op.definition, op.attrs, op.regions = record, attrs, ()
-    op.set_operands(operands)
+    check_options(attrs, kernel.options)
+    if missing := [name for hook in (record.shape, record.fold) if hook for name in hook.required if name not in attrs]:
+        if record is tfl.squeeze:
+            return
+        raise Unsupported(f"requires attribute '{missing[0]}'")
+    trial = Op(record, op.operands, (), attrs)
+    trial.results = op.results
+    if put_in_usual_form(trial) and _is_described(trial, op.attrs):
+        op.definition, op.attrs, op.regions = record, trial.attrs, ()
+        op.set_operands(trial.operands)
+    trial.erase()
+
+
+def _is_described(op: Op, written: Attributes) -> bool:
+    """Whether the record's rules hold for it, and the options that the record fixes are those of the text."""
+    specs = op.definition.operand_specs(len(op.operands))
+    if any(x.is_absent or spec.dtype not in (None, x.dtype) for x, spec in zip(op.operands, specs, strict=True)):
+        return False
+    try:
+        options = options_of(op)
+    except INFERENCE_FAILURES:
+        return False
+    return has_modelled_options(op) and all(
+        options[name] in (None, op.attrs[name]) for name in written.keys() & op.attrs
+    )
+
+
+def _may_have_effects(op: Op) -> bool:
+    name = op.definition.short_name
+    if not op.results or name.upper() not in schema.BUILTIN_CODES or any(word in name for word in _STATEFUL):
+        return True
+    return bool(op.regions) or any(x.dtype in (RESOURCE, VARIANT) for x in (*op.operands, *op.results))
+
+
+@cache
+def _unknown_tfl(name: str, has_effects: bool) -> OpDef:
+    return tfl.opaque(name, Effect.UNKNOWN if has_effects else Effect.NONE)
 
 
 @cache
 def _optional_options(table: str | None) -> Attributes:
-    """Those that upstream lets text leave out: flags, and lists."""
+    """Those that upstream lets text leave out: the flags."""
     fields = schema.fields(table).values() if table else ()
-    return {x.name: () if x.vector else False for x in fields if x.vector or (x.type == "bool" and not x.default)}
+    return {field.name: False for field in fields if field.type == "bool" and not field.default and not field.vector}
 
 
-def _check_options(attrs: Attributes, table: str | None) -> None:
+def check_options(attrs: Attributes, table: str | None) -> None:
     for name, field in schema.fields(table).items() if table else ():
         if name not in attrs:
             continue

@@ -15,6 +15,7 @@ from ...ops.state import READ_VARIABLE_OP, VAR_HANDLE, VAR_HANDLE_OP, assign
 from ...ops.tables import INITIALIZE_FROM_FILE
 from ..names import UniqueNames
 from ..raw import encoded
+from .carrying import carry
 from .executor import GRAPH, dataflow_op, lift
 from .model_printer import ENTRY_FUNCTION, EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE
 from .printer import Style
@@ -92,7 +93,7 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         if name == "tfl.control_node":
             op.set_operands(())  # its later nodes have gone, and nothing else takes its control result
         _replace(op, op.regions[0].results)
-    elif not op.operands and op.definition.lower and op.definition not in tf.records.values():  # a loose constant
+    elif "value" in op.attrs and op.definition.lower and op.definition not in tf.records.values():  # a loose constant
         _replace(op, [op.definition.lower(op, None)])
     elif name in ("tf.NoOp", "tfl.no_value") or (op.results and "value" in op.attrs and not op.operands):
         if not any(result.uses for result in op.results):
@@ -103,6 +104,8 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         if op.operands:
             assign(b, handle, op.operands[0])
         _replace(op, [build_tf(b, "ReadVariableOp", [handle], result.dtype) for result in op.results])
+    elif op.definition.dialect == "tfl" and op.definition.kernel is None and name != "tfl.call_once":
+        carry(op)
     elif op.definition is VAR_HANDLE_OP and not op.attrs["shared_name"]:
         op.attrs["shared_name"] = str(op.location)
     elif op.definition is VAR_HANDLE_OP and op.attrs["container"]:
@@ -142,6 +145,9 @@ def _bind_inputs(module: Module, function: Function, symbols: dict[str, Op]) -> 
             if value.dtype is not argument.dtype:
                 raise ModelError(f"the global {symbol.name!r} is {value.dtype}, but is bound as {argument.dtype}")
             argument.replace_uses(value)
+            body.arguments.remove(argument)
+        elif attrs.get("jax.global_constant") == "_platform_index" and function.visibility == "public":
+            argument.replace_uses(Value.of(Constant.of(0, argument.dtype)))  # each platform's code means the same
             body.arguments.remove(argument)
 
 

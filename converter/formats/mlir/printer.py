@@ -156,9 +156,12 @@ class Printer:
         spelt.attrs["tfl.is_variable"] = attribute(True)
         [self.visible[op.result]] = self.emit(spelt, (), [self.type_of(op.result)], op.location)
 
+    def operand_values(self, op: Op) -> Sequence[Value]:
+        return op.operands
+
     def operands(self, op: Op) -> list[Operand]:
         is_tfl = op.definition.dialect == "tfl"
-        return [self.use(value, is_tfl) for value in (*op.operands, *[None] * absent_operands(op))]
+        return [self.use(value, is_tfl) for value in (*self.operand_values(op), *[None] * absent_operands(op))]
 
     def use(self, value: Value | None, is_tfl: bool) -> Operand:
         """A constant or an absent operand becomes an op in front of its first use."""

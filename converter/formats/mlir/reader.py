@@ -132,11 +132,13 @@ class _Reader:
             return self._free(op, Value.absent(), block)
         if is_used_value and op.name in _CONSTANTS and isinstance(op.attrs.get("value"), Constant):
             return self._constant(op, block)
+        operands = list(op.operands)
         try:
             self._bind(op)
         except Unsupported as cause:
             raise self._error(op, cause, written.name) from None
-        self.module.written.ops[op] = written._replace(record=op.definition, understood=op.attrs)
+        replaced = {new: old for new, old in zip(op.operands, operands, strict=False) if new is not old}
+        self.module.written.ops[op] = written._replace(record=op.definition, understood=op.attrs, operands=replaced)
         op.attrs = dict(op.attrs)
 
     def _bind(self, op: Op) -> None:

@@ -46,7 +46,8 @@ def _cut(function: Function, inputs: Mapping[str, ShapeAttr | None], outputs: Se
     named: dict[str, Value] = {}
     for op in body.ops():  # a node's last op gives its value
         named |= {f"{op.location}:{index}": result for index, result in enumerate(op.results)}
-        named |= {op.location: result for result in op.results[:1]}
+        if op.results:
+            named[op.location] = op.result
     named |= results | arguments
     found = [name for name in (*inputs, *outputs) if name in named]
     if chosen := {name: named[name] for name in outputs if name in named}:
@@ -80,7 +81,7 @@ def _reshape(argument: Value, name: str, shape: ShapeAttr) -> None:
 def _forget_sizes(module: Module) -> None:
     """Those that the text declares hold for the old inputs."""
     for op in module.walk():
-        if op.operands:
+        if op.operands and op.definition.dialect in ("tf", "tfl", "func"):  # StableHLO's sizes are part of its ops
             for value in (*op.results, *[argument for region in op.regions for argument in region.arguments]):
                 value.type, value.contents = value.type._replace(shape=None), None
             op.stale = True

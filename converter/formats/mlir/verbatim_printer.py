@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...ir import YIELD, Block, Function, Module, Op, Value
 from ...ir.written import Verbatim, WrittenOp
+from ...ops.control import FUNC_CALL
 from . import syntax
 from .dialects import Piece, Spelt, attribute_dict, attributes, spell_op, terminator_of
-from .executor import ISLAND
-from .printer import Header, Printer, Region, Style, as_it_stands
+from .executor import GRAPH, ISLAND, is_control
+from .printer import Header, Operand, Printer, Region, Style, as_it_stands
 
+_CAST = Spelt("tensor.cast", {})
 _DECLARED = {"sym_name", "sym_visibility", "function_type"}
 
 
 class VerbatimPrinter(Printer):
     def __init__(self, module: Module, style: Style) -> None:
         super().__init__(style)
-        self._written = module.written
+        self._written, self._functions = module.written, module.functions
         with self.module(attributes(module.attrs)):
             for op in module.declarations:
                 if not self._function_declaration(op):
@@ -51,9 +55,17 @@ class VerbatimPrinter(Printer):
         return Region(as_it_stands(block), terminator, end.location)
 
     def type_of(self, value: Value) -> str:
+        if value.op is not None and value.op.definition in (GRAPH, ISLAND):  # their forms do not state a type
+            yielded, index = value.op.regions[0].results, value.op.results.index(value)
+            if index < len(yielded) and not is_control(value):
+                return self.type_of(yielded[index])
         if element := self._written.elements.get(value):
             return syntax.tensor_of(element, value.type.shape)
         return syntax.tensor_type(value.type) if value.op in self._written.ops else super().type_of(value)
+
+    def operand_values(self, op: Op) -> Sequence[Value]:
+        replaced = written.operands if (written := self._written.ops.get(op)) else None
+        return [replaced.get(value, value) for value in op.operands] if replaced else op.operands
 
     def spell_constant(self, value: Value, is_tfl: bool) -> Spelt:
         written = self._written.ops.get(value)
@@ -79,6 +91,8 @@ class VerbatimPrinter(Printer):
         if op.regions:
             self._define_outer_constants(op)
         operands, types = self.operands(op), list(map(self.type_of, op.results))
+        if op.definition is FUNC_CALL and (callee := self._functions.get(op.attrs["callee"].name)):
+            return self._call(op, callee, operands)
         results = self.assign(types)
         if not self._wrapping_island(op, [operand.name for operand in operands]):
             spelt = self.spell(op)
@@ -87,12 +101,23 @@ class VerbatimPrinter(Printer):
             )
         self.visible.update(zip(op.results, results, strict=True))
 
+    def _call(self, op: Op, callee: Function, operands: list[Operand]) -> None:
+        """A call must have just the type of its function, and a pass may have learnt more shapes on either side."""
+
+        def cast(operand: Operand, like: Value) -> Operand:
+            type = self.type_of(like)
+            return operand if operand.type == type else self.emit(_CAST, [operand], [type], op.location)[0]
+
+        operands = list(map(cast, operands, callee.body.arguments))
+        results = self.emit(self.spell(op), operands, list(map(self.type_of, callee.body.results)), op.location)
+        self.visible.update(zip(op.results, list(map(cast, results, op.results)), strict=True))
+
     def _define_outer_constants(self, op: Op) -> None:
         """A constant stays in the block that defined it, since not every region may hold one."""
         homes = self._written.homes
         for region in op.regions:
             for nested in region.walk():
-                for value in nested.operands:
+                for value in self.operand_values(nested):
                     if value.constant is not None and homes.get(value) is op.block:
                         self.use(value, is_tfl=False)
 

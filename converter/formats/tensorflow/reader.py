@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ....schemas.tensorflow import Proto, message_class
 from ...errors import ModelError, UsageError
 from ...ir import Constant, Function, Module
 from .entry_points import import_entry_points
-from .files import find_model_file, keras_suffix, parse_model, parse_op_def
+from .files import StoredModel, find_model_file, keras_suffix, parse_model, parse_op_def
 from .importer import Importer
 from .initializer import bind_assets, import_initializer
 from .library import Library
@@ -53,8 +54,14 @@ def checkpoint_prefix(path: Path) -> Path:
     return prefix
 
 
-def _read_graph(file: Path, selection: Selection) -> Source:
-    model = parse_model(file)
+def read_graph_def(graph_def: Proto, file: Path, selection: Selection) -> Source:
+    """Read a GraphDef that `file` holds in some other form."""
+    meta_graph = message_class("tensorflow.MetaGraphDef")(graph_def=graph_def)
+    return _read_graph(file, selection, StoredModel(file, [meta_graph], is_saved_model=False))
+
+
+def _read_graph(file: Path, selection: Selection, model: StoredModel | None = None) -> Source:
+    model = model or parse_model(file)
     meta_graph = choose_meta_graph(model, selection.tags)
     prefix = file.parent / "variables" / "variables"
     if selection.checkpoint is not None:
