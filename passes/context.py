@@ -33,5 +33,7 @@ class Context:
         self.observer = observer or Observer()
         self.target: Target = LITERT  # `target.kernel(record)` is what it can run, with its integer widths
         self.files_read: list[Path] = []  # for the depfile, beyond the model's files and those that options name
+        self.was_stablehlo = False  # its tfl ops were made early, with dtypes that the kernels may not take
+        self.is_prequantized = False  # the model states integer arithmetic, which is to run on integer kernels
         self.samples: Samples | None = None  # the calibration data
         self.recipe: Recipe | None = None

@@ -14,7 +14,7 @@ DEFAULT = """
     compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse,
     optimize-loops, choose-rnn-form, block-loops,
     fold-quantized-weights, simplify, recognize-activations, optimize-layout, fold-transposes, cse,
-    fold-affine, fold-padding, fuse-activations, merge-projections,
+    fold-affine, fold-padding, fuse-activations, fuse-quantized-ops, merge-projections,
     fit-kernels, quantize, fit-target, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort,
     unseal-ops, close-sizes
 """

@@ -31,10 +31,11 @@ _ONLY_MOVE = frozenset(
 
 
 @register("compute-in-float32", float64=Option(False, "float64 too; --float64-as-float32 sets it"))
-def compute_in_float32(module: Module, float64: bool) -> None:
+def compute_in_float32(module: Module, float64: bool, context: Context) -> None:
     """Compute float16 and bfloat16 in float32. Inputs and outputs keep their dtypes."""
     ops = module.walk()
-    if all(op.definition.dialect in ("tfl", "func") for op in ops) and any(op.definition.kernel for op in ops):
+    is_tflite = all(op.definition.dialect in ("tfl", "func") for op in ops) and any(op.definition.kernel for op in ops)
+    if is_tflite and not context.was_stablehlo:
         return  # a TFLite model already has the dtypes that its kernels take
     dtypes = {value.dtype for op in ops for value in (*op.operands, *op.results)}
     if FLOAT64 in dtypes:

@@ -16,10 +16,12 @@ from .terms import Term
 from .windows import Sliding, frame_image, same_padding, spread_image
 
 # Field numbers in XLA's ConvolutionDimensionNumbers, in the order of our layouts; the long ones are repeated.
-_INPUT_FIELDS, _FILTER_FIELDS, _OUTPUT_FIELDS = (7, 11, 8), (6, 3, 4), (9, 12, 10)
+_LAYOUT_FIELDS = (7, 11, 8), (6, 3, 4), (9, 12, 10)
 
 
-def _axis_orders(dimension_numbers: str, rank: int) -> list[list[int]]:
+def axis_orders(
+    dimension_numbers: str, rank: int, layouts: Sequence[Sequence[int]] = _LAYOUT_FIELDS
+) -> list[list[int]]:
     """Where the input, the filter and the result keep the axes that we want in channels-last order."""
     from google.protobuf import empty_pb2, message, unknown_fields  # few models have this op
 
@@ -31,7 +33,6 @@ def _axis_orders(dimension_numbers: str, rank: int) -> list[list[int]]:
     for field in unknown_fields.UnknownFieldSet(parsed):
         # A packed list of numbers below 128 is a byte for each.
         fields.setdefault(field.field_number, []).extend(field.data if isinstance(field.data, bytes) else [field.data])
-    layouts = (_INPUT_FIELDS, _FILTER_FIELDS, _OUTPUT_FIELDS)
     orders = [[axis for number in layout for axis in fields.get(number, [0])] for layout in layouts]
     if any(sorted(order) != list(range(rank)) for order in orders):
         raise ShapeError(f"its dimension numbers do not suit rank {rank}")
@@ -49,9 +50,9 @@ class Geometry(NamedTuple):
 
 
 def convolve_in_any_layout(
-    b: Builder, x: Value, filter: Value, axis_orders: Sequence[Sequence[int]], geometry: Geometry
+    b: Builder, x: Value, filter: Value, orders: Sequence[Sequence[int]], geometry: Geometry
 ) -> Value:
-    input_order, filter_order, output_order = axis_orders
+    input_order, filter_order, output_order = orders
     x, filter = b.transpose(x, list(input_order)), b.transpose(filter, list(filter_order))
     if isinstance(depth := filter.shape[-2], int):
         x = reshape(b, x, [*sizes_of(b, x)[:-1], depth * geometry.groups])
@@ -79,8 +80,13 @@ def _is_same(
 
 
 def _transposed(
-    b: Builder, x: Value, filter: Value, window: Sequence[int], steps: Sequence[int], margins: Sequence[tuple[Term, Term]]
-) -> Value:  # fmt: skip
+    b: Builder,
+    x: Value,
+    filter: Value,
+    window: Sequence[int],
+    steps: Sequence[int],
+    margins: Sequence[tuple[Term, Term]],
+) -> Value:
     """Convolving a spread input is scattering each pixel through the flipped filter, which multiplies no zeros."""
     if x.rank == 3:
         flat = [(Term(b, 0), Term(b, 0)), *margins]
@@ -110,4 +116,4 @@ def _xla_conv(
     ends = [Term(b, end) for end in known_ints(padding, "padding")]
     geometry = Geometry(steps, ends, factors, rates, known_int(groups, "number of groups"))
     x, filter = (b.cast(operand, dtype=op.result.dtype) for operand in (x, filter))
-    return convolve_in_any_layout(b, x, filter, _axis_orders(dimension_numbers, x.rank), geometry)
+    return convolve_in_any_layout(b, x, filter, axis_orders(dimension_numbers, x.rank), geometry)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...converter.errors import ShapeError, UnknownRank, Unsupported
-from ...converter.ir import YIELD, Block, Builder, Module, Op, TensorType, Value, rewrite, tfl
+from ...converter.errors import ModelError, ShapeError, UnknownRank, Unsupported
+from ...converter.ir import YIELD, Block, Builder, Module, Op, OpDef, TensorType, Value, rewrite, tfl
 from ...converter.ir.dims import spell
 from ...converter.ir.folding import fold
 from ...converter.ir.inference import may_equal, try_infer
 from ...converter.ir.types import BOOL
+from ...converter.ir.written import OpaqueType
 from ...converter.ops import control
 from ...converter.ops.sizes import reshape, size_of
 from ...converter.ops.stablehlo import families as families
@@ -17,21 +18,34 @@ from ...converter.ops.stablehlo.dialect import lower, name_of
 from ..control_flow import are_equal, drop_slots
 from ..refusal import refusal
 from . import DIALECTS, spellings
+from .quantized import QuantizedTypes
 
 
-def legalize(module: Module) -> None:
-    lowering = _Lowering()
+def legalize(module: Module) -> bool:
+    """Returns whether any of it was quantized."""
+    failures: dict[Op, Unsupported] = {}
+    is_quantized = False
     for function in module.functions.values():
-        lowering.run(function.body)
+        try:
+            types = QuantizedTypes(function.body)
+            _Lowering(types, failures).run(function.body)
+            types.finish()
+        except Unsupported as failure:
+            raise ModelError(
+                f"the function {function.name!r} has a quantized type that TFLite lacks: {failure}"
+            ) from None
+        is_quantized |= bool(types)
     rewrite(module, spellings.RULES)
-    failures = {op: failure for op, failure in lowering.failures.items() if op.block is not None}
+    failures = {op: failure for op, failure in failures.items() if op.block is not None}
     if failures:
         raise refusal({op: x for op, x in failures.items() if not isinstance(x, UnknownRank)} or failures)
+    return is_quantized
 
 
 class _Lowering:
-    def __init__(self) -> None:
-        self.failures: dict[Op, Unsupported] = {}
+    def __init__(self, types: QuantizedTypes, failures: dict[Op, Unsupported]) -> None:
+        self._types = types
+        self._failures = failures
 
     def run(self, block: Block) -> None:
         for op in block.ops():
@@ -58,15 +72,19 @@ class _Lowering:
                     self._loop(op)
                 case "case" | "if":
                     self._branch(op)
+                case "tuple":  # it goes with the last op that reads it
+                    op.definition = OpDef(op.definition.dialect, "tuple")
+                    raise Unsupported("TFLite has no tuples")
                 case "get_tuple_element" if name_of(op.operands[0]) == "tuple" and (source := op.operands[0].op):
                     _replace(op, [source.operands[op.attrs["index"].number]])
                 case _:
-                    results = lower(b, op, list(op.operands))
+                    _check_dtypes(op)
+                    results = self._types.lower(b, op, lambda operands: lower(b, op, list(operands)))
                     if len(results) != len(op.results):
                         raise ShapeError(f"it has {len(op.results)} results, where {len(results)} are expected")
                     _replace(op, [_as_declared(b, new, old.type) for old, new in zip(op.results, results, strict=True)])
         except Unsupported as failure:
-            self.failures[op] = failure
+            self._failures[op] = failure
 
     def _loop(self, op: Op) -> None:
         """JAX carries all that the body reads, weights and sizes too. XLA's loops keep their shapes."""
@@ -114,6 +132,12 @@ def _replace(op: Op, values: Sequence[Value]) -> None:
     for old, new in zip(op.results, values, strict=True):
         old.replace_uses(new)
     op.erase()
+
+
+def _check_dtypes(op: Op) -> None:
+    for value in (*op.operands, *op.results):
+        if isinstance(value.dtype, OpaqueType):
+            raise Unsupported(f"TFLite has no type {value.dtype.name[:200]}")
 
 
 def _check_shape(value: Value, declared: TensorType) -> None:

@@ -41,8 +41,3 @@ def _custom_call(b: Builder, *operands: Value, call_target_name: str, op: Op) ->
         case "stablehlo.dynamic_reduce_window" if op.regions:
             return reduce_dynamic_window(b, op.regions[0], operands)
     raise Unsupported(f"its target {call_target_name!r} is code outside the model, which LiteRT does not have")
-
-
-@stablehlo.lowering("tuple")
-def _tuple(b: Builder, *_: Value) -> Value:
-    raise Unsupported("TFLite has no tuples, so only get_tuple_element may read one")

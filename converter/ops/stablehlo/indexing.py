@@ -8,6 +8,7 @@ import numpy as np
 
 from ...errors import ShapeError, Unsupported
 from ...ir import Builder, Op, Value
+from ...ir.types import BOOL, INT32
 from ..common import static
 from ..joining import concatenate
 from ..reshaping import move_axis
@@ -71,8 +72,14 @@ def _gather(
 
 
 def _take(
-    b: Builder, x: Value, indices: Value, axis: int, own_batch: Sequence[int], batch: Sequence[int], offsets: Sequence[int]
-) -> Value:  # fmt: skip
+    b: Builder,
+    x: Value,
+    indices: Value,
+    axis: int,
+    own_batch: Sequence[int],
+    batch: Sequence[int],
+    offsets: Sequence[int],
+) -> Value:
     """Whole slices across one axis are a GATHER, which wants the batching axes first."""
     indices = b.squeeze(indices, squeeze_dims=(indices.rank - 1,))
     indices = Term(b, indices).clip(0, Term(b, size_of(b, x, axis)) - 1).value
@@ -161,5 +168,7 @@ def _update_rows(
     updates = b.transpose(updates, [*range(count), *[count + axis for axis in order]])
     updates = reshape(b, b.neg(updates) if kind == "subtract" else updates, [size_of(b, ids, 0), *sizes[depth:]])
     rows = reshape(b, x, [size_product(b, sizes[:depth]), *sizes[depth:]])
-    result = scatter_rows(b, "sum" if kind == "subtract" else kind, rows, ids, updates)
+    dtype = INT32 if x.dtype is BOOL else x.dtype
+    rows, updates = b.cast(rows, dtype=dtype), b.cast(updates, dtype=dtype)
+    result = b.cast(scatter_rows(b, "sum" if kind == "subtract" else kind, rows, ids, updates), dtype=x.dtype)
     return b.transpose(reshape(b, result, sizes), np.argsort(order).tolist())

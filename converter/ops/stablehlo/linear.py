@@ -7,7 +7,7 @@ from string import ascii_letters
 
 from ...errors import ShapeError, Unsupported
 from ...ir import Builder, DType, Op, Value
-from ...ir.types import BOOL, FLOAT32, INT32
+from ...ir.types import BOOL, INT32
 from ..conv_xla import Geometry, convolve_in_any_layout
 from ..einsum import einsum
 from ..reversing import reverse
@@ -18,7 +18,7 @@ from .dialect import like_tf, stablehlo
 
 def _accumulated(b: Builder, op: Op, x: Value, y: Value, compute: Callable[[Value, Value], Value]) -> Value:
     """The result's dtype is that of the accumulator, unless it is narrower than the operands."""
-    result: DType = FLOAT32 if op.result.type.quantization else op.result.dtype
+    result: DType = op.result.dtype
     dtype = INT32 if result is BOOL else max(result, x.dtype, y.dtype, key=lambda each: each.itemsize)
     return b.cast(compute(b.cast(x, dtype=dtype), b.cast(y, dtype=dtype)), dtype=result)
 
