@@ -90,8 +90,8 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
     """Those that are on the command line. `--no-NAME` gives None, which stands for the default."""
     source = click.get_current_context().get_parameter_source
     typed = {name: value for name, value in flags.items() if source(name) is ParameterSource.COMMANDLINE}
-    resets = {name.removeprefix(_RESET): None for name in typed if name.startswith(_RESET)}
-    return resets | {name: value for name, value in typed.items() if not name.startswith(_RESET)}
+    # Click hands them on in the order typed, so the later of a flag and its negation wins.
+    return {name.removeprefix(_RESET): None if name.startswith(_RESET) else value for name, value in typed.items()}
 
 
 def spell_flags(values: dict[str, Any]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -35,19 +35,19 @@ class Drafts:
     """
 
     def __init__(self) -> None:
-        self._drafts: dict[Path, Path] = {}
-        self._moves: list[tuple[Path, Path]] = []
+        self._targets: dict[Path, Path] = {}  # by draft
+        self._finished: list[tuple[Path, Path]] = []  # each draft that is to stay, and its path as the user gave it
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            for draft, path in reversed(self._moves) if failure is None else ():
+            for draft, path in reversed(self._finished) if failure is None else ():
                 with _naming(path):
-                    draft.replace(self._drafts[draft])
+                    draft.replace(self._targets[draft])
         finally:
-            for draft in self._drafts:
+            for draft in self._targets:
                 draft.unlink(missing_ok=True)
 
     @contextmanager
@@ -57,16 +57,16 @@ class Drafts:
         target = Path(os.path.realpath(path))  # a link stays a link
         draft = target.with_name(f".tflc-{os.urandom(6).hex()}.tmp")
         with _naming(path):
-            mode = stat.S_IMODE(target.stat().st_mode) & 0o777 if target.exists() else None
+            old = target.stat() if target.exists() else None
             # What replaces a private file is never open to others, not even while it is written.
-            initial = 0o666 if mode is None else 0o600
+            initial = 0o666 if old is None else 0o600
             with open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, initial)) as file:
-                self._drafts[draft] = target
+                self._targets[draft] = target
                 yield file
             if not is_scratch:
-                if mode is not None:
-                    _copy_access(target, draft, mode)
-                self._moves.append((draft, path))
+                if old is not None:
+                    _copy_access(old, draft)
+                self._finished.append((draft, path))
 
 
 @contextmanager
@@ -76,14 +76,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def _copy_access(target: Path, draft: Path, mode: int) -> None:
-    group = target.stat().st_gid
-    if draft.stat().st_gid != group:
+def _copy_access(old: os.stat_result, draft: Path) -> None:
+    """As far as this user and this file system allow."""
+    mode, new = old.st_mode & 0o777, draft.stat()
+    if new.st_gid != old.st_gid:
         try:
-            os.chown(draft, -1, group)
-        except PermissionError:  # the old group's rights are not for another group
+            os.chown(draft, -1, old.st_gid)
+        except OSError:  # the old group's rights are not for another group
             mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
-    draft.chmod(mode)
+    with suppress(OSError):
+        draft.chmod(mode)
+        if new.st_uid != old.st_uid:
+            os.chown(draft, old.st_uid, -1)
 
 
 @contextmanager

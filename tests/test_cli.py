@@ -1,6 +1,5 @@
 """The command, as a user meets it."""
 
-import gc
 import os
 import pty
 import subprocess
@@ -8,15 +7,13 @@ import sys
 
 import pytest
 import tensorflow as tf
-from click.testing import CliRunner
+from command import COMMAND, run
 from oracle import Converted, random, trace
-from tflc import cli
 from tflc.passes.registry import PASSES
 from tflc.report.terminal import printable
 
 X = random(2, 4)
 WEIGHTS = random(4, 3)
-COMMAND = [sys.executable, "-c", "from tflc.cli import main; main()"]
 
 
 def save(path, function, inputs=(X,)):
@@ -34,14 +31,7 @@ def output(tmp_path):
     return tmp_path / "out.tflite"
 
 
-@pytest.fixture
-def run():
-    yield lambda *arguments: CliRunner().invoke(cli.main, list(map(str, arguments)), catch_exceptions=False)
-    gc.unfreeze()
-    gc.enable()
-
-
-def test_a_conversion_reports_on_standard_error_alone(run, model, output):
+def test_a_conversion_reports_on_standard_error_alone(model, output):
     result = run("convert", model, "-o", output)
     assert (result.exit_code, result.stdout) == (0, "")
     for words in ("x0", "float32[?,4]", "float32[?,3]", "1 fully_connected", "out.tflite"):
@@ -51,7 +41,7 @@ def test_a_conversion_reports_on_standard_error_alone(run, model, output):
 
 
 @pytest.mark.parametrize("shape", ["5,3", " [5, 3] ", "(5,3,)", "?,3", "None,3", "-1,3"])
-def test_shapes_as_people_type_them(run, model, output, shape):
+def test_shapes_as_people_type_them(model, output, shape):
     assert run("convert", model, "-o", output, "--input-tensor", f"product={shape}").exit_code == 0
     Converted(output.read_bytes()).check({"product": random(5, 3)}, {"y0": random(5, 3).clip(0)})
 
@@ -72,14 +62,14 @@ def test_shapes_as_people_type_them(run, model, output, shape):
         (["-o", "model.onnx"], "must end in .tflite"),
     ],
 )
-def test_usage_errors(run, model, output, flags, words):
+def test_usage_errors(model, output, flags, words):
     result = run("convert", model, "-o", output, *flags)
     assert result.exit_code == 2
     assert words in result.stderr
     assert not output.exists()
 
 
-def test_a_refusal_names_every_op_and_keeps_the_previous_output(run, tmp_path, output):
+def test_a_refusal_names_every_op_and_keeps_the_previous_output(tmp_path, output):
     def function(x):
         text = tf.strings.as_string(tf.math.igamma(x, x, name="first"), name="second")
         return tf.strings.to_number(text, name="third") + 1
@@ -94,13 +84,13 @@ def test_a_refusal_names_every_op_and_keeps_the_previous_output(run, tmp_path, o
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.pb", "out.tflite"]
 
 
-def test_a_shape_that_does_not_fit_names_the_node(run, model, output):
+def test_a_shape_that_does_not_fit_names_the_node(model, output):
     result = run("convert", model, "-o", output, "--input-tensor", "x0=2,5")
     assert result.exit_code == 1
     assert "product" in result.stderr
 
 
-def test_a_pipeline_that_leaves_tf_ops_writes_mlir_but_no_flatbuffer(run, model, output):
+def test_a_pipeline_that_leaves_tf_ops_writes_mlir_but_no_flatbuffer(model, output):
     assert "legalize" in run("convert", model, "-o", output, "--skip-pass", "legalize").stderr
     assert not output.exists()
     text = output.with_suffix(".MLIR")
@@ -108,7 +98,7 @@ def test_a_pipeline_that_leaves_tf_ops_writes_mlir_but_no_flatbuffer(run, model,
     assert "tf.MatMul" in text.read_text()
 
 
-def test_skipping_printing_and_timing(run, model, output):
+def test_skipping_printing_and_timing(model, output):
     flags = ["--skip-pass", "fuse-activations", "--print-after", "legalize", "--timing"]
     result = run("convert", model, "-o", output, *flags)
     assert "tfl.batch_matmul" in result.stderr
@@ -116,13 +106,13 @@ def test_skipping_printing_and_timing(run, model, output):
     assert Converted(output.read_bytes()).ops["RELU"] == 1
 
 
-def test_an_output_in_a_missing_folder(run, model, tmp_path):
+def test_an_output_in_a_missing_folder(model, tmp_path):
     result = run("convert", model, "-o", tmp_path / "missing" / "out.tflite")
     assert result.exit_code == 1
     assert "create it first" in result.stderr
 
 
-def test_a_fault_of_ours_is_one_line_that_names_the_pass(run, model, output, monkeypatch):
+def test_a_fault_of_ours_is_one_line_that_names_the_pass(model, output, monkeypatch):
     monkeypatch.setitem(PASSES, "cse", PASSES["cse"]._replace(run=lambda module: 1 / 0))
     result = run("convert", model, "-o", output)
     assert result.exit_code == 1
@@ -130,7 +120,7 @@ def test_a_fault_of_ours_is_one_line_that_names_the_pass(run, model, output, mon
     assert "TFLC_TRACEBACK" in result.stderr
 
 
-def test_passes_lists_every_pass_and_option(run):
+def test_passes_lists_every_pass_and_option():
     listing = run("passes").stdout
     assert all(name in listing for pass_ in PASSES.values() for name in (pass_.name, *pass_.options))
     assert "Default pipeline" in listing

@@ -109,6 +109,12 @@ def test_flags_replace_the_configs_values(options_of):
     assert (found.signature, found.quantize, found.allow_flex) == (("c",), "float16", True)
 
 
+def test_the_later_of_a_flag_and_its_negation_wins(options_of):
+    start, flag = ("convert", "model", "-o", "out.tflite"), ("--quantize", "dynamic")
+    assert options_of(run, *start, *flag, "--no-quantize").quantize is None
+    assert options_of(run, *start, "--no-quantize", *flag).quantize == "dynamic"
+
+
 def test_paths_are_relative_to_the_config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = 'model = "digits"\r\noutput = "out.tflite"\r\nDepfile = "../out.d"\r\n\r\nquiet = true\r\n'
