@@ -5,7 +5,6 @@ of `tflc.convert`. Its type says how it is checked. Help needs this module, so i
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from .declaring import FilePath, Flag, OptionSet
@@ -25,7 +24,6 @@ GROUPS = (
 LOAD_PASS = Flag(PASSES, "Run this Python file, which registers passes of your own.", "FILE.py")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReadOptions(OptionSet):
     """Which part of a model to read. Every command that reads one takes these."""
 
@@ -55,7 +53,6 @@ class ReadOptions(OptionSet):
     allow_python_code: Annotated[bool, Flag(READING, "Load a Keras file even if that runs code stored in it.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class Options(OptionSet):
     """What to do with a model once it is read."""
 
@@ -73,8 +70,8 @@ class Options(OptionSet):
     ] = None
 
     quantize: Annotated[
-        Literal["float16", "dynamic", "weight-int8", "weight-int4"] | None,
-        Flag(QUANTIZING, "Store weights in 16, 8 or 4 bits.", sets="quantize.mode"),
+        Literal["float16", "dynamic", "weight-int8", "weight-int4", "int8", "int16x8"] | None,
+        Flag(QUANTIZING, "Store weights in 16, 8 or 4 bits, or compute in integers too.", sets="quantize.mode"),
     ] = None
     calibration: Annotated[
         FilePath | Iterable[Any] | Callable[[], Iterable[Any]] | None,
@@ -86,6 +83,17 @@ class Options(OptionSet):
     ] = None
     image_scale: Annotated[
         str | float | Sequence[float] | None, Flag(QUANTIZING, "Then divide them by this.", "X[,X,X]", parse=numbers)
+    ] = None
+    integer_only: Annotated[
+        bool, Flag(QUANTIZING, "Leave no float op: widen to 16 bits, or fail.", sets="quantize.integer-only")
+    ] = False
+    io_type: Annotated[
+        Literal["float32", "int8", "uint8", "int16"],
+        Flag(QUANTIZING, "The type of float inputs and outputs, in an integer model.", sets="quantize.io-type"),
+    ] = "float32"
+    min_snr: Annotated[
+        float | None,
+        Flag(QUANTIZING, "Fail if an output is noisier than this.  [default: 10]", "DB", sets="quantize.min-snr"),
     ] = None
     recipe: Annotated[
         FilePath | None, Flag(QUANTIZING, "Quantize some ops in another way, or leave them in float.", "FILE.toml")
@@ -153,7 +161,6 @@ class Options(OptionSet):
     verify_each: Annotated[bool, Flag(PASSES, "Check the IR's invariants after every pass.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class ConvertOptions(Options, ReadOptions):
     """The keywords of `tflc.convert`."""
 
@@ -162,7 +169,6 @@ class ConvertOptions(Options, ReadOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class CommandOptions(ConvertOptions):
     """The flags of `tflc convert` and the keys of its config file. Python has arguments and a result for the rest."""
 

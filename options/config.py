@@ -8,7 +8,7 @@ from ..converter.toml_file import read_toml
 from . import FILES, CommandOptions
 from .declaring import FilePath, Flag, Option, declared, paths_in, suggestion
 
-_MODEL = Option("model", Flag(FILES, "The model to convert."), None, FilePath, False)
+_MODEL = Option("model", Flag(FILES, "The model to convert."), None, FilePath, FilePath, False)
 
 
 def read_config(file: Path) -> dict[str, Any]:

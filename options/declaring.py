@@ -1,13 +1,13 @@
-"""How a field of a dataclass becomes a flag, a key of a config file and a keyword, all checked alike."""
+"""How a field of a class becomes a flag, a key of a config file and a keyword, all checked alike."""
 
+import inspect
 import math
 import os
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, Union, get_args, get_origin
+from typing import Any, Literal, NamedTuple, Self, Union, dataclass_transform, get_args, get_origin
 
 from ..converter.errors import UsageError
 
@@ -35,6 +35,7 @@ class Option(NamedTuple):
     name: str
     flag: Flag
     default: Any
+    annotation: Any
     kind: Any  # the type of the value, or of each of them
     is_repeatable: bool
 
@@ -96,7 +97,8 @@ def file_path(value: Any) -> Path:
 
 @cache
 def declared(holder: type) -> dict[str, Option]:
-    return {field.name: _option(field.name, field.default, *get_args(field.type)) for field in fields(holder)}
+    fields = {name: hint for base in reversed(holder.__mro__) for name, hint in inspect.get_annotations(base).items()}
+    return {name: _option(name, getattr(holder, name), *get_args(hint)) for name, hint in fields.items()}
 
 
 def _option(name: str, default: object, annotation: Any, flag: Flag) -> Option:
@@ -104,7 +106,7 @@ def _option(name: str, default: object, annotation: Any, flag: Flag) -> Option:
     is_repeatable = get_origin(first) is Sequence
     members = _members(get_args(first)[0] if is_repeatable else annotation)
     kind = FilePath if os.PathLike[str] in members else members[0]
-    return Option(name, flag, default, kind, is_repeatable)
+    return Option(name, flag, default, annotation, kind, is_repeatable)
 
 
 def _members(annotation: Any) -> tuple[Any, ...]:
@@ -125,13 +127,25 @@ def paths_in(value: object) -> Iterator[Path]:
             yield from paths_in(each)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True)
 class OptionSet:
-    """Each field of a subclass is `name: Annotated[type, Flag(...)] = default`."""
+    """Each field of a subclass is `name: Annotated[type, Flag(...)] = default`.
 
-    def __post_init__(self) -> None:
-        for name, option in declared(type(self)).items():
-            object.__setattr__(self, name, option.checked(getattr(self, name)))
+    Type checkers take a subclass for a dataclass. Making real ones would add 15 ms to every command.
+    """
+
+    def __init__(self, **values: Any) -> None:
+        options = declared(type(self))
+        for name, value in values.items():
+            if name not in options:
+                raise UsageError(f"there is no option {name!r}{suggestion(name, options)}")
+            vars(self)[name] = options[name].checked(value)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("options do not change once they are checked")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Self:

@@ -31,7 +31,6 @@ def _with_keywords(holder: Callable[..., object]) -> Callable[[Callable[..., Any
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         signature = inspect.signature(function)
         own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
-        fields = inspect.signature(holder).parameters.values()
         known = [*(each.name for each in own), *declared(holder)]
 
         @wraps(function)
@@ -40,8 +39,11 @@ def _with_keywords(holder: Callable[..., object]) -> Callable[[Callable[..., Any
                 raise UsageError(f"{function.__name__}() has no option {name!r}{suggestion(name, known)}")
             return function(*arguments, **keywords)
 
-        plain = [each.replace(annotation=each.annotation.__origin__) for each in fields]
-        vars(checked)["__signature__"] = signature.replace(parameters=[*own, *plain])
+        fields = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=each.default, annotation=each.annotation)
+            for name, each in declared(holder).items()
+        ]
+        vars(checked)["__signature__"] = signature.replace(parameters=[*own, *fields])
         return checked
 
     return decorate

@@ -1,7 +1,6 @@
 """The options of `verify` and `inspect`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from . import CHECKS, FILES, MESSAGES, Options, ReadOptions
@@ -16,7 +15,6 @@ def _as_in(holder: type, name: str, group: str) -> Flag:
     return declared(holder)[name].flag._replace(group=group)
 
 
-@dataclass(frozen=True, kw_only=True)
 class VerifyOptions(OptionSet):
     """The keywords of `tflc.verify`."""
 
@@ -48,20 +46,17 @@ class VerifyOptions(OptionSet):
     channels_last_io: Annotated[bool, Flag(_SOURCE, "It was converted with this flag.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class VerifyFlags(VerifyOptions):
     json: Annotated[bool, Flag(MESSAGES, "Print the result or the error as JSON, on standard output.")] = False
     quiet: Annotated[bool, Flag(MESSAGES, "Show nothing but errors.", short="-q")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class InspectOptions(ReadOptions):
     """The keywords of `tflc.inspect`."""
 
     report: Annotated[FilePath | None, _as_in(Options, "report", FILES)] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class InspectFlags(InspectOptions):
     json: Annotated[bool, Flag(MESSAGES, "Print the result or the error as JSON.")] = False
     verbose: Annotated[bool, Flag(MESSAGES, "List every op.", short="-v")] = False

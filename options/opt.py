@@ -1,7 +1,6 @@
 """The options of `tflc opt`. Those that tf-opt has too keep its names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from . import FILES, LOAD_PASS, MESSAGES, PASSES, ReadOptions
@@ -10,7 +9,6 @@ from .declaring import FilePath, Flag
 TEXT = "MLIR text"
 
 
-@dataclass(frozen=True, kw_only=True)
 class OptOptions(ReadOptions):
     output: Annotated[
         str | None, Flag(FILES, "Any file that `convert` writes.  [default: text on standard output]", "OUT", "-o")

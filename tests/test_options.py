@@ -1,6 +1,5 @@
 """An option is the same on the command line, in a config file and in Python."""
 
-import dataclasses
 import json
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from tflc.options.values import byte_count
 from tflc.passes.registry import PASSES
 
 OPTIONS = [option for option in declared(ConvertOptions).values() if option.name != "config"]
+DEFAULTS = {option.name: option.default for option in OPTIONS}
 
 
 class Reached(Exception):
@@ -28,7 +28,7 @@ def options_of(monkeypatch, tmp_path):
     """The options that a call hands to the conversion."""
 
     def stop(model, output, selection, options, observer):
-        raise Reached(dataclasses.replace(options, config=None))
+        raise Reached({option.name: getattr(options, option.name) for option in OPTIONS})
 
     def options_of(function, *arguments, **keywords):
         with pytest.raises(Reached) as reached:
@@ -69,14 +69,14 @@ def test_a_flag_a_key_and_a_keyword_agree(option, options_of):
     value, start = example(option), ("convert", "model", "-o", "out.tflite")
     config = write_config(f"{option.spelling[2:]} = {json.dumps(value)}")
     expected = options_of(tflc.convert, "model", "out.tflite", **{option.name: value})
-    assert expected != ConvertOptions()
+    assert expected != DEFAULTS
     assert options_of(run, *start, *as_flags(option, value)) == expected
     assert options_of(run, *start, "--config", config) == expected
     assert options_of(tflc.convert, "model", "out.tflite", config=config) == expected
 
     undoing = option.spelling if option.default is True else f"--no-{option.spelling[2:]}"
-    assert options_of(run, *start, undoing, "--config", config) == ConvertOptions()
-    assert options_of(tflc.convert, "model", "out.tflite", config=config, **{option.name: None}) == ConvertOptions()
+    assert options_of(run, *start, undoing, "--config", config) == DEFAULTS
+    assert options_of(tflc.convert, "model", "out.tflite", config=config, **{option.name: None}) == DEFAULTS
 
 
 @pytest.mark.parametrize(
@@ -106,13 +106,13 @@ def test_flags_replace_the_configs_values(options_of):
     config = write_config('signature = ["a", "b"]\nquantize = "dynamic"\nallow_flex = true')
     flags = ["--signature", "c", "--quantize", "FLOAT16", "--config", config]
     found = options_of(run, "convert", "model", "-o", "out.tflite", *flags)
-    assert (found.signature, found.quantize, found.allow_flex) == (("c",), "float16", True)
+    assert found == DEFAULTS | {"signature": ("c",), "quantize": "float16", "allow_flex": True}
 
 
 def test_the_later_of_a_flag_and_its_negation_wins(options_of):
     start, flag = ("convert", "model", "-o", "out.tflite"), ("--quantize", "dynamic")
-    assert options_of(run, *start, *flag, "--no-quantize").quantize is None
-    assert options_of(run, *start, "--no-quantize", *flag).quantize == "dynamic"
+    assert options_of(run, *start, *flag, "--no-quantize") == DEFAULTS
+    assert options_of(run, *start, "--no-quantize", *flag)["quantize"] == "dynamic"
 
 
 def test_paths_are_relative_to_the_config(tmp_path, monkeypatch):
