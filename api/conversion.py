@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..converter.errors import UsageError
+from ..converter.fidelity import Fidelity
 from ..converter.formats.tensorflow import Selection
 from ..converter.ir import YIELD, Module, TensorType
 from ..converter.ir.liveness import peak_bytes
@@ -19,7 +20,7 @@ from ..passes.advice import with_advice
 from ..passes.context import Context, Observer
 from ..passes.kernel_limits import check_kernels
 from ..passes.manager import run_pipeline
-from ..passes.pipelines import plan, require_in, with_added
+from ..passes.pipelines import plan, require_in, with_added, without_quantization
 from ..passes.plugins import load_file
 from ..passes.refusal import Refusal
 from .builds import check_apart, check_budgets, depfile_text, files_among
@@ -50,6 +51,7 @@ class Result(NamedTuple):
     timings: list[tuple[str, float]]  # seconds for reading, each pass, and writing
     files_read: list[Path]
     verification: Verification | None = None  # if one was asked for
+    fidelity: Fidelity | None = None  # of a full-integer model
     notes: Sequence[str] = ()  # choices that were made for the user
     printed: Sequence[tuple[str, str]] = ()  # each pass that `print_after` names, and the MLIR text after it
 
@@ -67,18 +69,20 @@ def convert(
     outputs = [output, *options.paths(written=True)]
     for path in outputs:
         check_writable(path)
+    stages, context = Stages(observer), Context(observer)
+    context.target = choose_target(options.target, options.runtime_version)
+    context.target.check_quantization(options.quantize)
+    prepare_quantization(context, options)
+    recipe_modes = context.recipe.modes if context.recipe else ()
     loaded = {str(file): load_file(Path(file)) for file in options.load_pass}
     steps = with_added(
-        plan(pipeline_for(model, output, options), options.skip_pass, options.pass_settings()), options.add_pass
+        plan(pipeline_for(model, output, options), options.skip_pass, options.pass_settings(), recipe_modes),
+        options.add_pass,
     )
     for file, names in loaded.items():
         if all(step.pass_.name not in names for step in steps):
             raise UsageError(f"no pass of {file!r} is in the pipeline; add --add-pass {names[0]}")
     printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
-    stages, context = Stages(observer), Context(observer)
-    context.target = choose_target(options.target, options.runtime_version)
-    context.target.check_quantization(options.quantize)
-    prepare_quantization(context, options)
 
     @contextmanager
     def around_pass(name: str) -> Iterator[None]:
@@ -92,7 +96,7 @@ def convert(
     def try_converting(cut: Module) -> None:
         trial = Context()
         trial.target = context.target
-        run_pipeline(cut, steps, nullcontext, context=trial)
+        run_pipeline(cut, without_quantization(steps), nullcontext, context=trial)
         check_kernels(cut, trial.target)
 
     with without_cycle_collection(), Drafts() as drafts:
@@ -126,7 +130,7 @@ def convert(
         if options.depfile:
             with drafts.open(Path(options.depfile)) as file:
                 file.write(depfile_text(output, files))
-    return Result(output, size, interfaces, counts, stages.timings, files, verification)
+    return Result(output, size, interfaces, counts, stages.timings, files, verification, context.fidelity)
 
 
 def _interfaces(module: Module) -> list[Interface]:

@@ -70,6 +70,10 @@ def _show(result: Result, elapsed: float, is_verbose: bool) -> None:
     for interface in result.interfaces:
         terminal.show_interface(*interface)
     terminal.show_ops(result.op_counts.most_common(), is_verbose)
+    if result.fidelity:
+        from ..report.fidelity import show_fidelity
+
+        show_fidelity(result.fidelity, is_verbose)
     if result.verification:
         from ..report.findings import show_verification
 

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from ..converter.targets import LITERT, Target
 
 if TYPE_CHECKING:
+    from ..converter.fidelity import Fidelity
     from ..converter.runtime.samples import Samples
+    from .quantize.integer.job import Job
     from .quantize.recipe import Recipe
 
 
@@ -37,3 +39,5 @@ class Context:
         self.is_prequantized = False  # the model states integer arithmetic, which is to run on integer kernels
         self.samples: Samples | None = None  # the calibration data
         self.recipe: Recipe | None = None
+        self.integer_job: Job | None = None  # from the pass quantize to apply-quantization
+        self.fidelity: Fidelity | None = None  # what full-integer quantization measured

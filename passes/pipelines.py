@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..converter.errors import UsageError
+from .quantize.recipe import CALIBRATED_MODES
 from .registry import Step, find_pass, parse_pipeline, parse_setting
 
 DEFAULT = """
@@ -26,14 +27,38 @@ FOR_GRAPH_DEF = """
 """Its passes leave tf ops."""
 
 
+FOR_INTEGERS = {
+    "legalize": "convert-fake-quant, legalize",
+    "fold-quantized-weights": "expand-weights",
+    "fuse-quantized-ops": "",
+    "merge-projections": "",  # the merged results would have to share one scale
+}
+"""What stands in the place of these passes when the whole model is to compute in integers."""
+
+INTEGER_STEPS = """
+    choose-integer-forms, calibrate, trim-ranges, equalize-channels, plan-quantization, apply-quantization, quantize-io
+"""
+"""These follow `quantize` when any op is to compute in integers, unless the pipeline has its own."""
+
+
 def plan(
-    pipeline: str | None = None, skipped: Iterable[str] = (), flags: Iterable[tuple[str, str, str, object]] = ()
+    pipeline: str | None = None,
+    skipped: Iterable[str] = (),
+    flags: Iterable[tuple[str, str, str, object]] = (),
+    recipe_modes: Iterable[str] = (),
 ) -> list[Step]:
     """The steps to run: `pipeline` or the default one, less the skipped passes.
 
     Each of `flags` is a flag that is set, and the pass, option and value that it stands for.
     """
-    steps = parse_pipeline(DEFAULT if pipeline is None else pipeline)
+    steps, flags = parse_pipeline(DEFAULT if pipeline is None else pipeline), list(flags)
+    modes = {step.settings.get("mode") for step in steps if step.pass_.name == "quantize"}
+    modes |= {value for _, name, option, value in flags if (name, option) == ("quantize", "mode")}
+    if pipeline is None and modes & set(CALIBRATED_MODES):
+        steps = [new for step in steps for new in parse_pipeline(FOR_INTEGERS.get(step.pass_.name, str(step)))]
+    names = [step.pass_.name for step in steps]
+    if {*modes, *recipe_modes} & set(CALIBRATED_MODES) and "quantize" in names and "plan-quantization" not in names:
+        steps[names.index("quantize") + 1 : names.index("quantize") + 1] = parse_pipeline(INTEGER_STEPS)
     left_out = {require_in(steps, name, "--skip-pass") for name in skipped}
     steps = [step for step in steps if step.pass_.name not in left_out]
     for flag, name, option, value in flags:
@@ -53,6 +78,12 @@ def with_added(steps: list[Step], additions: Iterable[str]) -> list[Step]:
             position = [*names, "fit-kernels"].index("fit-kernels") - 1
         placed += [(position, step) for step in parse_pipeline(text)]
     return [step for _, step in sorted(placed, key=lambda pair: pair[0])]
+
+
+def without_quantization(steps: list[Step]) -> list[Step]:
+    """For finding out whether a part of a model converts, which the calibration data would not fit."""
+    left_out = {"quantize", *(step.pass_.name for step in parse_pipeline(INTEGER_STEPS))}
+    return [step for step in steps if step.pass_.name not in left_out]
 
 
 def configure(steps: list[Step], flag: str, name: str, **settings: object) -> list[Step]:

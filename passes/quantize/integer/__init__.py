@@ -1,0 +1,1 @@
+"""Full-integer quantization. docs/int8.md follows a model through these modules."""

@@ -1,0 +1,119 @@
+"""Float ops in forms that have good integer kernels. Each computes the same."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ....converter.ir import Module, Op, Replacement, Rewriter, Rule, Value, rewrite, rule_on, tfl
+from ....converter.ir.types import BOOL, INT32
+from ..statistics import Statistics
+from .job import FLOAT, Job
+from .masks import extent
+from .sites import is_real
+
+_LONGEST_TABLE = 1 << 16
+
+
+def choose_forms(module: Module, job: Job) -> None:
+    def where_asked(rule: Rule) -> Rule:
+        def apply(b: Rewriter, op: Op) -> Replacement:
+            return rule.apply(b, op) if is_real(op.result) and job.width(op) != FLOAT else None
+
+        return rule._replace(apply=apply)
+
+    rules = [multiply_out, negate, divide_by_constant, pool_by_mean]
+    if job.context.target.kernel(tfl.batch_matmul):
+        rules.append(sum_squares_at_once)
+    rewrite(module, list(map(where_asked, [*rules, select_flags] if job.integer_only else rules)))
+
+
+@rule_on([tfl.square, tfl.squared_difference, tfl.pow])
+def multiply_out(b: Rewriter, op: Op) -> Replacement:
+    x = op.data
+    if op.definition is tfl.pow:
+        exponent = op.operands[1].array()
+        if exponent is None or exponent.size != 1 or exponent.item() not in (2, 3) or x.shape != op.result.shape:
+            return None
+        return b.mul(b.mul(x, x), x) if exponent.item() == 3 else b.mul(x, x)
+    x = b.sub(*op.operands) if op.definition is tfl.squared_difference else x
+    return b.mul(x, x)
+
+
+@rule_on([tfl.neg])
+def negate(b: Rewriter, op: Op) -> Replacement:
+    return b.mul(op.data, -1.0)
+
+
+@rule_on([tfl.div])
+def divide_by_constant(b: Rewriter, op: Op) -> Replacement:
+    x, divisor = op.operands
+    if divisor.op and divisor.op.definition is tfl.sqrt:
+        return b.mul(x, b.rsqrt(divisor.op.data), **op.attrs)
+    if divisor.constant is None or not (np.abs(divisor.constant.load()) > 1e-30).all():
+        return None
+    return b.mul(x, b.div(1.0, divisor), **op.attrs)
+
+
+@rule_on([tfl.average_pool_2d])
+def pool_by_mean(b: Rewriter, op: Op) -> Replacement:
+    """A mean has a finer grid than its operand, and a pool may not."""
+    window = op.attrs["filter_height"], op.attrs["filter_width"]
+    is_whole = op.data.shape[1:3] == window and op.result.shape[1:3] == (1, 1) and op.attrs["padding"] == "VALID"
+    is_plain = op.attrs["fused_activation_function"] == "NONE"
+    return b.mean(op.data, [1, 2], keep_dims=True) if is_whole and is_plain else None
+
+
+@rule_on([tfl.mean, tfl.sum])
+def sum_squares_at_once(b: Rewriter, op: Op) -> Replacement:
+    """As in a variance. Squares span twice as many bits as their roots, and a matrix product never stores them."""
+    square, axes = op.data.op, op.operands[1].ints()
+    if square is None or square.definition is not tfl.mul or square.operands[0] is not square.operands[1]:
+        return None
+    x = square.data
+    if not 2 <= x.rank <= 4 or axes not in ((-1,), (x.rank - 1,)) or not isinstance(depth := x.shape[-1], int):
+        return None
+    rows = b.expand_dims(x, x.rank - 1)
+    dropped = [x.rank] if op.attrs["keep_dims"] else [x.rank - 1, x.rank]
+    total = b.squeeze(b.batch_matmul(rows, rows, adj_y=True), squeeze_dims=tuple(dropped))
+    return total if op.definition is tfl.sum else b.mul(total, 1 / max(depth, 1))
+
+
+@rule_on([tfl.cast])
+def select_flags(b: Rewriter, op: Op) -> Replacement:
+    return b.select_v2(op.data, 1.0, 0.0) if op.data.dtype is BOOL else None
+
+
+def fit_to_ranges(module: Module, job: Job) -> None:
+    """For --integer-only: forms that hold within the calibrated ranges, at whose ends a grid saturates anyway."""
+    statistics = job.statistics
+
+    def known_like(new: Value, seen: Statistics) -> Value:
+        statistics[new] = seen
+        return new
+
+    @rule_on([tfl.cast])
+    def look_up(b: Rewriter, op: Op) -> Replacement:
+        if not op.data.dtype.is_integer or op.result not in statistics:
+            return None
+        low, high = extent(op.result, statistics)
+        first, last = min(int(low), 0), max(int(high), 1)
+        if last - first >= _LONGEST_TABLE:
+            return None
+        places = b.maximum(b.minimum(b.cast(op.data, dtype=INT32), last), first)
+        table = np.arange(first, last + 1, dtype=np.float32)
+        return known_like(b.gather(table, b.sub(places, first) if first else places, axis=0), statistics[op.result])
+
+    @rule_on([tfl.div])
+    def divide_by_positive(b: Rewriter, op: Op) -> Replacement:
+        x, divisor = op.operands
+        seen = statistics.get(divisor)
+        if seen is None or op.result not in statistics or not seen.lows.min() > 0:
+            return None
+
+        def powered(power: float) -> Statistics:
+            return Statistics(seen.highs**power, seen.lows**power, seen.rows**power, seen.rows_per_run)
+
+        root = known_like(b.rsqrt(divisor), powered(-0.5))
+        return known_like(b.mul(x, known_like(b.mul(root, root), powered(-1)), **op.attrs), statistics[op.result])
+
+    rewrite(module, [look_up, divide_by_positive])

@@ -1,0 +1,154 @@
+"""Finding the widths: all as asked if that measures well, and otherwise wider where the noise is expected from."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from ....converter.errors import CheckError, ModelError
+from ....converter.fidelity import Fidelity, LayerFidelity
+from ....converter.ir import Module, Value
+from .grids import Grid
+from .job import FLOAT, Job
+from .planning import Plan
+from .sites import Site
+from .trials import Bench, Noise, Trial
+from .widths import Widths
+
+_GOOD_SNR = 26.0  # in dB: with this much, nothing is widened
+_MARGIN = 3.0  # over the floor that the user set
+_RUINOUS = 0.2  # of the noise: above the floor, only an op that causes this much is widened
+_WORTH_WIDENING = 1.0  # in dB
+_MOST_ROUNDS = 10
+_NAMES_SHOWN = 5
+_PRECISIONS = {8: "int8", 16: "int16", FLOAT: "float32"}
+
+
+def find_plan(module: Module, job: Job, input_grids: Mapping[Value, Grid]) -> tuple[Trial, Fidelity]:
+    bench = Bench(module, job)
+    widths = Widths(module, bench.sites, job)
+    fixed = {site: input_grids[x] for site in bench.sites for x in site.results if x in input_grids}
+
+    def attempt() -> Trial:
+        return Trial(bench, _feasible_plan(bench, widths, fixed))
+
+    trial = attempt()
+    goal = max(_GOOD_SNR, job.min_snr + _MARGIN)
+    # Without floats to fall back on, wider ops are slow, so a result that passes is left as it is.
+    if trial.snr < (job.min_snr if job.integer_only else goal):
+        for _ in range(_MOST_ROUNDS):
+            saved, is_collapsed = widths.copy(), trial.snr < job.min_snr
+            if trial.snr >= goal or not _widen_noisiest(trial, widths, goal, is_collapsed):
+                break
+            wider = attempt()
+            if not is_collapsed and wider.snr < trial.snr + _WORTH_WIDENING:
+                widths.restore(saved)
+                break
+            trial = wider
+    if trial.snr < job.min_snr and any([widths.widen(site, "too noisy") for site in bench.sites]):  # noqa: C419
+        trial = max(trial, attempt(), key=lambda each: each.snr)
+    fidelity = _fidelity(trial, widths)
+    if trial.snr < job.min_snr:
+        raise _collapse(fidelity, job)
+    return trial, fidelity
+
+
+def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> Plan:
+    """A site stays in float if a tensor of it has no range."""
+    job = bench.job
+    while True:
+        widths.settle()
+        plan = Plan(bench.sites, widths.of, job.statistics, fixed)
+        lacking = [each for each in plan.groups if not each.is_fixed and not (each.range and each.range.is_finite)]
+        for group in lacking:
+            reason = (
+                "it is not finite" if group.range else "no sample reaches it" if bench.has_data else "it has no range"
+            )
+            for site in group.sites:
+                widths.keep_float(site, reason)
+        if not lacking:
+            break
+    ports = [site for site in bench.sites if site.port is not None and site in widths.reasons]
+    if ports:
+        raise ModelError(
+            f"the {ports[0].kind} {ports[0].name!r} cannot be {job.port_type(ports[0])}, since {widths.reasons[ports[0]]}; "
+            "give calibration data that covers it, or leave out --io-type"
+        )
+    floats = [site for site in bench.sites if widths.of[site] == FLOAT and site.port is None]
+    if job.integer_only and floats:
+        raise _impossible(floats, widths)
+    return plan
+
+
+def _widen_noisiest(trial: Trial, widths: Widths, goal: float, is_collapsed: bool) -> bool:
+    """The estimates are scaled to the measured noise, unless they are higher: noise saturates in a collapsed model."""
+    expected = sum(noise.amount for noise in trial.noises)
+    measured, allowed = 10 ** (-trial.snr / 10), 10 ** (-goal / 10)
+    if expected == 0:
+        return False
+    factor = max(measured / expected, 1) if is_collapsed else measured / expected
+    left, widened = expected * factor, False
+    for noise in trial.noises:
+        amount = noise.amount * factor
+        if left <= allowed or (not is_collapsed and amount < _RUINOUS * min(left, 4 * allowed)):
+            break
+        if noise.group is not None:
+            widened |= any([widths.widen(site, "too noisy") for site in noise.group.sites])  # noqa: C419
+        left -= amount
+    return widened
+
+
+def _shares(noises: Sequence[Noise]) -> Counter[Site]:
+    total, shares = sum(noise.amount for noise in noises) or 1, Counter()
+    for noise in noises:
+        shares[noise.site] += noise.amount / total  # pyright: ignore[reportArgumentType]
+    return shares
+
+
+def _fidelity(trial: Trial, widths: Widths) -> Fidelity:
+    snrs, shares, plan = trial.layer_snrs(), _shares(trial.noises), trial.plan
+    layers = [
+        LayerFidelity(
+            site.name,
+            site.kind,
+            _PRECISIONS[plan.widths[site]],
+            snrs.get(site.results[0]) if site.results else None,
+            shares[site],
+            widths.reasons.get(site) if plan.widths[site] == widths.of[site] else None,
+        )
+        for site in plan.sites
+        if site.port is None or plan.widths[site] != FLOAT
+    ]
+    return Fidelity(trial.runs() if trial.outputs else 0, trial.outputs, layers)
+
+
+def _impossible(floats: Sequence[Site], widths: Widths) -> ModelError:
+    kinds: dict[tuple[str, str], list[str]] = {}
+    for site in floats:
+        kinds.setdefault((site.kind, widths.reasons.get(site, "the recipe says so")), []).append(site.name)
+    lines = [
+        f"  {kind}{f' ({len(names)} nodes), first' if len(names) > 1 else ''} at {names[0]!r}: {reason}"
+        for (kind, reason), names in kinds.items()
+    ]
+    count = f"{len(floats)} {'op' if len(floats) == 1 else 'ops'}"
+    return ModelError("\n".join([f"{count} must stay in float; leave out --integer-only, or cut the graph:", *lines]))
+
+
+def _collapse(fidelity: Fidelity, job: Job) -> CheckError:
+    worst = min(fidelity.outputs, key=lambda output: output.snr)
+    remedy = (
+        "leave out --integer-only"
+        if job.integer_only
+        else "leave out --io-type"
+        if job.output_type != "float32"
+        else "keep some layers in float with a --recipe"
+    )
+    lines = [
+        f"quantization leaves the output {worst.name!r} at {worst.snr:.1f} dB of signal to noise, below "
+        f"{job.min_snr:g}; {remedy}, or lower --min-snr",
+        *(
+            f"  {layer.share:4.0%} of the noise: {layer.op} at {layer.node!r}, in {layer.precision}"
+            for layer in fidelity.costliest(_NAMES_SHOWN)
+        ),
+    ]
+    return CheckError("\n".join(lines))

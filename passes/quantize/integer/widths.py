@@ -1,0 +1,101 @@
+"""The width of each site: what is asked for, as far as kernels and ranges allow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ....converter.ir import Module, Op, Value, tfl
+from ..recipe import setting_of
+from .job import FLOAT, Job
+from .sites import Site, is_real
+
+PORT_WIDTHS = {"float32": FLOAT, "int8": 8, "uint8": 8, "int16": 16}
+
+
+class Widths:
+    """`reasons` says why a site is wider than it was asked to be."""
+
+    def __init__(self, module: Module, sites: Sequence[Site], job: Job) -> None:
+        self.of: dict[Site, int] = {}
+        self.reasons: dict[Site, str] = {}
+        self._job = job
+        self._writers = {result: site for site in sites for result in site.results}
+        self._readers: dict[Value, list[Site]] = {}
+        sizes = _size_arithmetic(module)
+        for site in sites:
+            for use in site.uses:
+                self._readers.setdefault(use.value, []).append(site)
+            asked = PORT_WIDTHS[job.port_type(site)] if site.port is not None else job.width(site.op)
+            if site.trained:
+                self.of[site] = site.trained.bits
+            elif asked == FLOAT:
+                self.of[site] = FLOAT
+            elif site.op in sizes:
+                self.keep_float(site, "it computes a size")
+            else:
+                self.of[site] = self._fitting(site, asked)
+                if self.of[site] != asked:
+                    self.reasons[site] = f"it has no {asked}-bit kernel"
+
+    def _fitting(self, site: Site, asked: int) -> int:
+        bits = site.integer.bits if site.integer else ()
+        return asked if asked in bits else bits[0] if bits and self._job.integer_only else FLOAT
+
+    def keep_float(self, site: Site, reason: str) -> None:
+        self.of[site], self.reasons[site] = FLOAT, reason
+
+    def wider(self, site: Site) -> int | None:
+        """The next width to try. Floats are both faster and more exact than 16 bits, where they are allowed."""
+        job = self._job
+        if site.trained or site.port is not None or setting_of(site.op, job.mode, job.context).is_asked:
+            return None
+        width = 16 if job.integer_only else FLOAT
+        has_kernel = width == FLOAT or (site.integer is not None and width in site.integer.bits)
+        return width if has_kernel and self.of[site] < width else None
+
+    def widen(self, site: Site, reason: str) -> bool:
+        width = self.wider(site)
+        if width:
+            self.of[site], self.reasons[site] = width, reason
+        return width is not None
+
+    def settle(self) -> None:
+        """Widen each light op that has only wider ones before it or behind it. That adds no conversion."""
+        pending = [site for site in self.of if site.port is None]
+        while pending:
+            site = pending.pop()
+            if site.layer or site.op.definition is tfl.batch_matmul or not (width := self.wider(site)):
+                continue
+            before = [self._writers[use.value] for use in site.uses if use.value in self._writers]
+            behind = [reader for result in site.results for reader in self._readers.get(result, ())]
+            if any(self._are_wider(side, width) for side in (before, behind)):
+                self.widen(site, "its neighbours are")
+                pending += [*before, *behind]
+
+    def _are_wider(self, sites: Sequence[Site], width: int) -> bool:
+        """Float inputs and outputs go along with the rest."""
+        inner = [site for site in sites if site.port is None or self.of[site] != FLOAT]
+        return bool(inner) and all(self.of[site] >= width for site in inner)
+
+    def copy(self) -> tuple[Mapping[Site, int], Mapping[Site, str]]:
+        return dict(self.of), dict(self.reasons)
+
+    def restore(self, saved: tuple[Mapping[Site, int], Mapping[Site, str]]) -> None:
+        self.of, self.reasons = dict(saved[0]), dict(saved[1])
+
+
+def _size_arithmetic(module: Module) -> set[Op]:
+    """Float ops that turn shapes into other shapes, and must be exact."""
+    ops = module.walk()
+    from_shapes: set[Value] = set()
+    for op in ops:
+        computed = [x for x in op.operands if x.constant is None]
+        if op.definition.measure or (computed and from_shapes.issuperset(computed) and not op.regions):
+            from_shapes.update(op.results)
+    found: set[Op] = set()
+    for op in reversed(ops):
+        if op.results and op.result in from_shapes:
+            is_size = op.definition is tfl.cast and is_real(op.data) and op.result.dtype.is_integer
+            if is_size or (is_real(op.result) and not found.isdisjoint(op.result.users)):
+                found.add(op)
+    return found
