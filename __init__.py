@@ -10,12 +10,14 @@ from .converter.errors import CheckError, DataError, InternalError, ModelError, 
 
 if TYPE_CHECKING:
     from .api.conversion import Interface, Result
-    from .api.public import convert, verify
+    from .api.inspection import Inspection
+    from .api.public import convert, inspect, verify
     from .api.verification import MismatchError, Verification
 
 __all__ = [
     "CheckError",
     "DataError",
+    "Inspection",
     "Interface",
     "InternalError",
     "MismatchError",
@@ -26,15 +28,18 @@ __all__ = [
     "UsageError",
     "Verification",
     "convert",
+    "inspect",
     "verify",
 ]
 
 _MODULES = {
+    "Inspection": ".api.inspection",
     "Interface": ".api.conversion",
     "MismatchError": ".api.verification",
     "Result": ".api.conversion",
     "Verification": ".api.verification",
     "convert": ".api.public",
+    "inspect": ".api.public",
     "verify": ".api.public",
 }
 

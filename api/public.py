@@ -13,14 +13,15 @@ from ..converter.errors import UsageError
 from ..converter.formats.tensorflow import Selection
 from ..options import ConvertOptions
 from ..options.declaring import FilePath, file_path
-from ..options.keywords import model_output_and_keywords, over_config
-from ..options.looking import VerifyOptions
+from ..options.keywords import model_and_keywords, model_output_and_keywords, over_config
+from ..options.looking import InspectOptions, VerifyOptions
 from ..passes.plugins import forgetting_files
 from . import conversion
 from .files import select
 from .stages import Recorder
 
 if TYPE_CHECKING:
+    from .inspection import Inspection
     from .verification import Verification
 
 # Jobs share the table of passes and TensorFlow's settings. They mostly hold the GIL, so taking turns costs little.
@@ -51,6 +52,16 @@ def verify(model: FilePath | object, output: FilePath, **keywords: Any) -> Verif
     options, output = VerifyOptions(**keywords), _path(output, "output")
     with _on_disk(model, Selection()) as (path, selection):
         return verification.verify(path, output, options, keys=selection.keys)
+
+
+@model_and_keywords(InspectOptions)
+def inspect(model: FilePath | object, **keywords: Any) -> Inspection:
+    """Describe `model`, which is anything that `convert` takes. The keywords are the flags of `tflc inspect`."""
+    from . import inspection
+
+    options = InspectOptions(**keywords)
+    with _on_disk(model, select(options)) as (path, selection):
+        return inspection.inspect(path, selection, None if options.report is None else Path(options.report))
 
 
 def _path(value: object, name: str) -> Path:

@@ -178,6 +178,14 @@ def test_a_live_model_is_calibrated_by_a_generator_and_verified(output, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_inspecting_a_live_model_foretells_its_conversion(output):
+    model = two_headed(keras)
+    inspection, result = tflc.inspect(model), tflc.convert(model, output)
+    assert isinstance(inspection, tflc.Inspection)
+    assert inspection.source.weight_bytes >= 4 * model.count_params()
+    assert inspection.converted.size == result.size == tflc.inspect(output).source.size
+
+
 def test_a_loaded_pass_lasts_for_one_call(output, tmp_path):
     file = tmp_path / "mine.py"
     file.write_text("from tflc.rewriting import register\n@register('mine')\ndef mine(module): pass")
