@@ -3,6 +3,7 @@
 import click
 
 from .commands.convert import convert
+from .commands.inspect import inspect
 from .commands.listings import ops, passes
 from .commands.opt import opt
 from .commands.tflite_convert import tflite_convert
@@ -16,6 +17,7 @@ def main() -> None:
 
 
 main.add_command(convert)
+main.add_command(inspect)
 main.add_command(verify)
 main.add_command(opt)
 main.add_command(passes)

@@ -24,7 +24,7 @@ from ..passes.pipelines import plan, require_in, with_added, without_quantizatio
 from ..passes.plugins import load_file
 from ..passes.refusal import Refusal
 from .builds import check_apart, check_budgets, depfile_text, files_among
-from .files import check_output, draft_module, pipeline_for, read_source, runnable_draft
+from .files import check_output, draft_module, output_suffix, pipeline_for, read_source, runnable_draft
 from .quantizing import prepare_quantization
 from .stages import Stages, without_cycle_collection
 
@@ -88,6 +88,8 @@ def convert(
     def around_pass(name: str) -> Iterator[None]:
         with stages.run(name):
             yield
+        if chronicle:
+            chronicle.after_pass(module)
         if name in printed or "all" in printed:
             from ..converter.formats.mlir import to_text
 
@@ -102,6 +104,11 @@ def convert(
     with without_cycle_collection(), Drafts() as drafts:
         with stages.run("read"):
             module, notes, files = read_source(model, selection)
+        chronicle = None
+        if options.report is not None:
+            from .describing import Chronicle
+
+            chronicle = Chronicle(model, module, files, notes)
         files = [*files, *options.paths(written=False)]
         check_apart(outputs, files)
         for note in notes:
@@ -127,6 +134,12 @@ def convert(
                 verification = verify_draft(model, selection, flatbuffer, options, context)
         files = files_among([*files, *context.files_read])
         check_apart(outputs, files)
+        if chronicle and options.report is not None:
+            from ..report.page import render
+
+            with stages.run("report"), drafts.open(Path(options.report)) as file:
+                found = chronicle.describe(module, stages.timings, (output_suffix(output, options.format), size))
+                file.write(render(found, output, verification, context.fidelity))
         if options.depfile:
             with drafts.open(Path(options.depfile)) as file:
                 file.write(depfile_text(output, files))

@@ -9,10 +9,11 @@ from ..converter.errors import ModelError, UsageError
 from ..converter.formats.tensorflow import Selection
 from ..converter.formats.tflite.reader import read_tflite
 from ..converter.runtime.samples import Pixels, Samples
-from ..converter.runtime.verification.comparison import Comparison, Settings
+from ..converter.runtime.verification.comparison import compare
 from ..converter.runtime.verification.in_litert import LiteRtSource
 from ..converter.runtime.verification.in_tensorflow import TensorFlowSource
 from ..converter.runtime.verification.interfaces import RunError
+from ..converter.runtime.verification.reference import Settings
 from ..converter.runtime.verification.results import MismatchError, Verification
 from ..converter.runtime.worker import Worker, WorkerEnded
 from ..options import Options
@@ -57,7 +58,7 @@ def verify(
         tags=options.tags, checkpoint=checkpoint, allow_python_code=options.allow_python_code, keys=keys
     )
     with Stages(observer).run("verify"):
-        verification = _compare(source, selection, converted, settings, observer, "--data")
+        verification = _compare(source, selection, converted, settings, observer)
     return _passed(verification, f"{str(converted)!r} does not match {str(source)!r}")
 
 
@@ -67,8 +68,10 @@ def verify_draft(source: Path, selection: Selection, draft: Path, options: Optio
     if options.verify_data is not None:
         data = Samples(options.verify_data, _pixels(options))
         context.files_read += data.files
-    settings = Settings(data, tolerance=options.verify_tolerance, channels_last_io=options.channels_last_io)
-    verification = _compare(source, selection, draft, settings, context.observer, "--verify-data")
+    settings = Settings(
+        data, tolerance=options.verify_tolerance, channels_last_io=options.channels_last_io, data_flag="--verify-data"
+    )
+    verification = _compare(source, selection, draft, settings, context.observer)
     return _passed(verification, "the converted model does not match its source, so nothing was written")
 
 
@@ -77,7 +80,7 @@ def _pixels(options: Options | VerifyOptions) -> Pixels:
 
 
 def _compare(
-    source: Path, selection: Selection, converted: Path, settings: Settings, observer: Observer, data_flag: str
+    source: Path, selection: Selection, converted: Path, settings: Settings, observer: Observer
 ) -> Verification:
     if source.suffix.lower() == ".mlir":
         raise UsageError(f"nothing runs MLIR text; verify against the model that {str(source)!r} was made from")
@@ -91,7 +94,7 @@ def _compare(
                 reference.create(LiteRtSource, source)
             else:
                 reference.create(TensorFlowSource, source, selection, Path(scratch))
-            return Comparison(reference, runner, converted, module, settings, observer.note, data_flag).run()
+            return compare(reference, runner, converted, module, settings, observer.note)
         except WorkerEnded as end:
             raise ModelError(f"loading {str(source)!r} {end}, so it cannot be verified") from None
         except RunError as error:

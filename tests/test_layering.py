@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "commands": {"api", "options", "report", "passes", "converter", "schemas"},
     "__init__": {"api", "passes", "converter", "schemas"},
     "rewriting": {"passes", "converter"},
-    "api": {"options", "passes", "converter", "schemas"},
+    "api": {"report", "options", "passes", "converter", "schemas"},
     "options": {"converter"},
     "report": {"converter", "schemas"},
     "passes": {"converter", "schemas"},
@@ -110,7 +110,7 @@ def test_every_imported_library_is_declared(source_imports):
     ("importer", "source", "allowed"),
     [
         ("commands.convert", "from ..report import summary", True),
-        ("api.conversion", "from .. import report", False),
+        ("report.page", "from .. import api", False),
         ("report.summary", "from ..converter.ir import Module", True),
         ("passes.fold", "from ..converter import ir", True),
         ("passes.fold", "from tflc.converter import ir", False),

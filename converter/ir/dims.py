@@ -5,6 +5,7 @@ Two dimensions that compare equal are equal on every run. Two that compare unequ
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import TypeAlias
@@ -99,6 +100,23 @@ def is_nonnegative(dim: Dim) -> bool:
     if isinstance(dim, Symbolic):
         return dim is not UNKNOWN and all(k > 0 for _, k in dim.terms)
     return dim >= 0
+
+
+def at_ones(dim: Dim) -> int:
+    """The size if every unknown size that it follows from is 1, and at least 1. A batch of 197 rows each has 197."""
+
+    def of_atom(atom: Hashable) -> int:
+        match atom:
+            case ("floordiv", Symbolic() as dividend, int(divisor)):
+                return total(dividend) // divisor
+            case ("broadcast", frozenset() as sources):
+                return max(map(total, sources))
+        return 1
+
+    def total(polynomial: Symbolic) -> int:
+        return sum(k * math.prod(of_atom(atom) ** n for atom, n in monomial) for monomial, k in polynomial.terms)
+
+    return max(1, total(dim)) if isinstance(dim, Symbolic) else dim
 
 
 def product(dims: Iterable[Dim]) -> Dim:

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
+from .dims import Shape, at_ones
 from .graph import Block, Op, Value
+
+
+def element_count(shape: Shape) -> int:
+    """With each unknown size of the model's inputs at 1."""
+    return math.prod(map(at_ones, shape))
 
 
 def size_in_bytes(value: Value, unknown_size: int = 1) -> int:
     """An unknown batch counts as 1, and any other unknown size as `unknown_size`."""
     size = value.dtype.itemsize
     for axis, dim in enumerate(value.type.shape or ()):
-        size *= dim if isinstance(dim, int) else unknown_size if axis else 1
+        size *= dim if isinstance(dim, int) else at_ones(dim) * (unknown_size if axis else 1)
     return size
 
 

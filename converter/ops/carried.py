@@ -37,8 +37,8 @@ FILLS_VARIABLES = "_fills_variables"
 _ANY_DTYPE = frozenset(DTYPES.values())
 
 ENCODED = OpDef("tfl", "pseudo_encoded", "parameters... -> ?", kernel=Kernel("", _ANY_DTYPE))
-"""A constant that only kernels can decode: a sparse one, say. Its attributes are the bytes `data` and, as JSON, the
-`fields` of its Tensor table. Its operands are the tensors that its quantization refers to."""
+"""A constant that only kernels can decode: a sparse one, say. Its attributes are `data`, a uint8 constant, and as JSON
+the `fields` of its Tensor table. Its operands are the tensors that its quantization refers to."""
 
 INFERENCE_FAILURES = (Unsupported, KeyError, *FOLD_FAILURES)
 """A record's functions are written for what our lowerings build, and a file may hold anything."""

@@ -69,6 +69,11 @@ def write_tflite(
         append_associated_files(file, stored.associated_files)
 
 
+def min_runtime_version(module: Module) -> str:
+    """The first release of TensorFlow Lite that has every op of the module's file; "" if none is recorded."""
+    return _Model(module, module.stored or Stored()).operators.min_runtime_version()
+
+
 class _Model:
     """The tables of all subgraphs: first the signatures', then the initializers', then any others."""
 

@@ -97,9 +97,18 @@ def excerpt(graph: Proto, names: Iterable[str], placeholders: Mapping[str, tuple
         node.input[:] = [edge for edge in edges if not edge.startswith("^") or edge[1:] in kept]
     for node in with_functions(result, result.node):
         node.device = ""
+        if needs_xla(node):
+            node.attr["_XlaCompile"].b = True
         for note in ("_output_shapes", "_class"):
             node.attr.pop(note, None)
     return result
+
+
+def needs_xla(node: Proto) -> bool:
+    """Whether TensorFlow's own kernels for the CPU may turn the node down. Its compiler takes them all."""
+    is_channels_first = "data_format" in node.attr and node.attr["data_format"].s.startswith(b"NC")
+    is_dilated = "dilations" in node.attr and max(node.attr["dilations"].list.i, default=1) > 1
+    return is_channels_first or (is_dilated and node.op != "Conv2D")
 
 
 def with_functions(graph: Proto, nodes: Iterable[Proto]) -> Iterator[Proto]:

@@ -23,6 +23,7 @@ _MAX_CAUSE_LENGTH = 300
 _CHANGES_STATE = re.compile(
     r"Assign.*|.*Apply.*|(Resource)?Scatter(?!Nd$).*|ResourceStridedSliceAssign|LookupTable(Insert|Remove).*"
 )
+_COMPILE_AT_ONCE = "--tf_xla_enable_lazy_compilation=false"
 _HALVES = (14, 19)  # DT_BFLOAT16 and DT_HALF
 
 
@@ -36,7 +37,7 @@ class _Bound(NamedTuple):
 
 class TensorFlowSource:
     def __init__(self, path: Path, selection: Selection, scratch: Path) -> None:
-        os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1")
+        os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1", TF_XLA_FLAGS=_COMPILE_AT_ONCE)
         file, renamed = find_model_file(path), selection.keys
         if suffix := keras_suffix(file):
             from ...formats.tensorflow.keras import export_keras_file
@@ -88,6 +89,7 @@ class TensorFlowSource:
                 "seed2" in node.attr or node.op.startswith(("Rng", "StatefulUniform", "StatefulStandard"))
                 for node in nodes
             ),
+            takes_sample_rate=any(node.op == "Mfcc" for node in nodes),
             computes_in_half=any("T" in node.attr and node.attr["T"].type in _HALVES for node in nodes),
         )
 
@@ -142,7 +144,9 @@ class TensorFlowSource:
             offered = self._offered[bound.key]
             inputs = [(own, offered.inputs[own].alias) for own in bound.inputs.values()]
             outputs = [(own, offered.outputs[own].alias) for own in bound.outputs.values()]
-            return self._loader.whole(bound.key, inputs, outputs)
+            run, nodes = self._loader.whole(bound.key, inputs, outputs)
+            if not any(map(edits.needs_xla, nodes)):
+                return run, nodes
         return self._cut(bound, self._tensors_of(bound)[1])
 
     def _cut(self, bound: _Bound, fetched: list[str]) -> tuple[Run, list[edits.Proto]]:

@@ -48,6 +48,7 @@ class Binding(NamedTuple):
     has_state: bool = False
     is_random: bool = False
     computes_in_half: bool = False
+    takes_sample_rate: bool = False
 
 
 def pair_signature(key: str, offered: Collection[str]) -> str:

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from ...errors import CheckError
 
+Precision = Literal["float32", "float16", "quantized"]
+
 Measure = Literal["max", "rms", "share"]
 """The largest difference over the largest value, the same in root mean squares, or the share of unequal elements."""
 
@@ -32,12 +34,12 @@ class Divergence(NamedTuple):
     error: float | None  # against the source's node of that name, if one has as many elements
 
     def __str__(self) -> str:
-        error = "" if self.error is None else f", error {self.error:.2g}"
+        error = f", error {self.error:.2g}" if self.error is not None and self.error < 10 else ""
         return f"{self.node!r} ({self.op}, op {self.position}{error})"
 
 
 class Verification(NamedTuple):
-    precision: Literal["float32", "float16", "quantized"]
+    precision: Precision
     runs: int
     is_seeded: bool  # the inputs were made up, and are not the user's
     outputs: list[OutputCheck]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -17,7 +18,12 @@ Style = Literal["signed", "positive", "wide", "binary", "ones"]
 _FALLBACKS: tuple[Style, ...] = ("signed", "positive", "binary", "ones")
 _MAX_ELEMENTS = 2**22  # of an input whose size is ours to choose
 _SMALL_ROW = 4096
-_WIDE = 100
+_WIDE = 255
+_FEW = 8
+_MASK = re.compile("mask(?!ed)", re.IGNORECASE)
+_SHARE_OF_PIXELS = 1e-3
+# Such inputs, like all scalars, steer a model. A wild value can make it run for ever.
+_SETTING = re.compile("size|thresh|prob|rate|factor|temperature", re.IGNORECASE)
 _SMALL_INTEGERS = 10
 _WORDS = (b"the", b"quick brown fox", b"Hello, World!", b"", b"42", "na\u00efve".encode())
 
@@ -97,6 +103,8 @@ class Seeder:
                 accepted.append((call, sizes, style))
                 if _is_finite(call) and _is_filled(call):
                     return accepted[-1]
+                if _is_finite(call):  # it is empty, and plainer numbers would not help
+                    break
             if any(_is_filled(call) for call, _, _ in accepted):
                 break
         if not accepted:
@@ -163,9 +171,14 @@ def _draw(
     if dtype.kind == "O":
         words = {"binary": (b"0", b"1"), "ones": (b"1",)}.get(style, (*traits.words, *_WORDS))
         return np.array(words, object)[generator.integers(len(words), size=shape), ...]
+    if traits.usual is not None:
+        return np.full(shape, traits.usual)
+    is_setting = not shape or (math.prod(shape) <= _FEW and _SETTING.search(name))
+    if dtype.kind == "f" and is_setting and traits.range is traits.bound is None:
+        return generator.uniform(0.6, 0.75, shape) * (32 if "size" in name.lower() else 1)
     if style == "ones":
         return np.ones(shape)
-    if "mask" in name.lower():
+    if _MASK.search(name) and len(shape) < 4:
         return _padded(np.ones(shape), style)
     if dtype.kind == "b" or (style == "binary" and dtype.kind in "iu"):
         return generator.integers(2, size=shape)
@@ -188,11 +201,11 @@ def _padded(array: Array, style: Style) -> Array:
 
 def _integers(generator: np.random.Generator, dtype: np.dtype, shape: tuple[int, ...], style: Style) -> Array:
     """A few integers are sizes or counts, and stay small. Bytes are pixels."""
-    if math.prod(shape) > 8 and dtype.itemsize == 1:
+    if math.prod(shape) > _FEW and dtype.itemsize == 1:
         return generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, endpoint=True)
-    if math.prod(shape) > 8 and style == "wide":
+    if math.prod(shape) > _FEW and style == "wide":
         signs = generator.choice([-1, 1], shape) if dtype.kind == "i" else 1
-        return generator.integers(1, _WIDE, shape) * signs
+        return generator.integers(1, _WIDE // 2, shape) * signs
     return generator.integers(1, _SMALL_INTEGERS, shape)
 
 
@@ -200,8 +213,6 @@ def _floats(generator: np.random.Generator, shape: tuple[int, ...], traits: Inpu
     if traits.range is not None:  # as near to what it was calibrated on as can be guessed
         low, high = traits.range
         return np.clip((low + high) / 2 + _smooth_noise(generator, shape) * (high - low) / 6, low, high)
-    if not shape:  # a rate, a threshold or a temperature
-        return generator.uniform(0.4, 0.7, shape)
     scale = _WIDE if style == "wide" else 1
     if traits.is_positive or style in ("positive", "binary"):
         return generator.uniform(0.01, 1, shape) * scale
@@ -217,3 +228,12 @@ def _smooth_noise(generator: np.random.Generator, shape: tuple[int, ...]) -> Arr
     spectrum = np.fft.rfft2(noise, axes=(1, 2)) / np.maximum(frequencies, 1 / max(shape[1:3]))[..., None]
     image = np.fft.irfft2(spectrum, shape[1:3], axes=(1, 2))
     return image / image.std()
+
+
+def nudged(array: Array, traits: InputTraits, amount: float, generator: np.random.Generator) -> Array:
+    """The input as rounding might have left it. Of whole numbers only pixels change, a few of them by one."""
+    if array.dtype.kind in "fc" and not np.array_equal(array, np.round(array)):
+        return np.asarray(array * (1 + amount * generator.uniform(-1, 1, array.shape)), array.dtype)
+    if array.dtype.kind not in "fu" or array.ndim < 3 or traits.bound is not None:
+        return array
+    return array - ((generator.random(array.shape) < _SHARE_OF_PIXELS) & (array > 1)).astype(array.dtype)

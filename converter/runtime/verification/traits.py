@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ...formats.kernels import options_of
 from ...ir import YIELD, Effect, Function, Module, Op, Value
 from ...ir.effects import effects_of
 from ...ir.types import BFLOAT16, FLOAT16, STRING
-
-Precision = Literal["float32", "float16", "quantized"]
+from ...ops.carried import usual_record
+from .interfaces import Interface
+from .results import Precision
 
 _CHANGE_TYPE = ("cast", "quantize", "dequantize")
 _JOIN = ("concatenation", "pack")
@@ -25,11 +27,18 @@ class InputTraits(NamedTuple):
     range: tuple[float, float] | None = None  # all that its quantization can hold
     channels: int | None = None  # the last size that the first weights take
     words: tuple[bytes, ...] = ()  # that the model's tables know
+    usual: int | None = None  # the one value that makes sense
 
 
 class OutputTraits(NamedTuple):
     is_random: bool = False
     step: float = 0  # of its quantization
+    has_fixed_shape: bool = False
+
+
+class Traits(NamedTuple):
+    inputs: dict[str, InputTraits]
+    outputs: dict[str, OutputTraits]
 
 
 def precision_of(module: Module) -> Precision:
@@ -39,12 +48,32 @@ def precision_of(module: Module) -> Precision:
     return "float16" if any(value.dtype in (FLOAT16, BFLOAT16) for value in values) else "float32"
 
 
-def input_traits(module: Module, argument: Value) -> InputTraits:
+def traits_of(module: Module, key: str, interface: Interface) -> Traits:
+    """Of a signature, by the names that LiteRT has for it."""
+    functions = module.entry_points
+    function = next((each for each in functions if each.signature and each.signature.key == key), functions[0])
+    signature, random = function.signature, _random_values(function)
+    assert signature is not None
+    inputs = {name: _input_traits(module, x) for name, x in zip(signature.inputs, function.body.arguments, strict=True)}
+    outputs = {
+        name: OutputTraits(x in random, _step(x), x.type.static_shape is not None)
+        for name, x in zip(signature.outputs, function.body.results, strict=True)
+    }
+    return Traits(
+        {name: inputs.get(name, InputTraits()) for name in interface.inputs},
+        {
+            name: outputs.get(name, OutputTraits())
+            for name in sorted(interface.outputs, key=[*outputs, *interface.outputs].index)
+        },
+    )
+
+
+def _input_traits(module: Module, argument: Value) -> InputTraits:
     def keeps_elements(op: Op) -> bool:
-        return op.definition.moves_data or op.definition.short_name in (*_CHANGE_TYPE, *_JOIN)
+        return usual_record(op).moves_data or usual_record(op).short_name in (*_CHANGE_TYPE, *_JOIN)
 
     def keeps_indices(op: Op) -> bool:
-        return keeps_elements(op) or (op.definition.elementwise and op.result.dtype.is_integer)
+        return keeps_elements(op) or (usual_record(op).elementwise and op.result.dtype.is_integer)
 
     uses = list(_uses(argument, keeps_elements))
     bounds = [bound for op, index in _uses(argument, keeps_indices) if (bound := _bound(op, index))]
@@ -52,21 +81,16 @@ def input_traits(module: Module, argument: Value) -> InputTraits:
     weights = [
         op.operands[roles.weights]
         for op, index in argument.uses
-        if (roles := op.definition.weights) and index == roles.input
+        if (roles := usual_record(op).weights) and index == roles.input
     ]
     channels = (weights[0].type.static_shape or (None,))[-1] if weights else None
     return InputTraits(
         min(bounds, default=None),
-        any(op.definition.short_name in _NEED_POSITIVE and index == 0 for op, index in uses),
+        any(usual_record(op).short_name in _NEED_POSITIVE and index == 0 for op, index in uses),
         _range(quantized[0]) if quantized else None,
         channels,
         _words(module) if argument.dtype is STRING else (),
     )
-
-
-def output_traits(function: Function) -> list[OutputTraits]:
-    random = _random_values(function)
-    return [OutputTraits(value in random, _step(value)) for value in function.body.results]
 
 
 def _uses(start: Value, passes_on: Callable[[Op], bool]) -> Iterator[tuple[Op, int]]:
@@ -76,7 +100,7 @@ def _uses(start: Value, passes_on: Callable[[Op], bool]) -> Iterator[tuple[Op, i
         for op, index in pending.pop().uses:
             yield op, index
             following = [region.arguments[index] for region in op.regions if index < len(region.arguments)]
-            if passes_on(op) and (index == op.definition.data_index or not op.definition.moves_data):
+            if passes_on(op) and (index == usual_record(op).data_index or not usual_record(op).moves_data):
                 following += op.results
             pending += [value for value in following if value not in seen]
             seen.update(following)
@@ -85,9 +109,9 @@ def _uses(start: Value, passes_on: Callable[[Op], bool]) -> Iterator[tuple[Op, i
 def _bound(op: Op, index: int) -> int | None:
     """How many things there are for the operand to choose from, if it holds indices."""
     shapes = [operand.type.shape or () for operand in op.operands]
-    match op.definition.short_name, index:
+    match usual_record(op).short_name, index:
         case "gather", 1:
-            sizes = shapes[0][op.attrs["axis"] :][:1]
+            sizes = shapes[0][options_of(op).get("axis", 0) :][:1]
         case "gather_nd", 1:
             sizes = shapes[0][: depth if isinstance(depth := (*shapes[1][-1:], 1)[0], int) else 1]
         case "embedding_lookup", 0:
@@ -119,25 +143,25 @@ def _random_values(function: Function) -> set[Value]:
     """Those that depend on a random op, if only through a variable."""
     random: set[Value] = set()
     ops = [op for op in function.body.ops() if op.definition is not YIELD]
-    if any(Effect.RANDOM in effects_of(op) for op in ops):
+    if any(map(_draws, ops)):
         for is_state_random in (False, True):
             for op in ops:
                 effects = effects_of(op)
                 read = [*op.operands, *(value for region in op.regions for value in region.captures())]
-                if (
-                    Effect.RANDOM in effects
-                    or not random.isdisjoint(read)
-                    or (is_state_random and Effect.READ in effects)
-                ):
+                if _draws(op) or not random.isdisjoint(read) or (is_state_random and Effect.READ in effects):
                     random.update(op.results)
             if not any(Effect.WRITE in effects_of(op) and not random.isdisjoint(op.operands) for op in ops):
                 break
     return random
 
 
+def _draws(op: Op) -> bool:
+    return any("seed" in options_of(each) for each in (op, *(x for region in op.regions for x in region.walk())))
+
+
 def _step(value: Value) -> float:
     while value.type.quantization is None and value.op is not None:
-        if not (value.op.definition.moves_data or value.op.definition.short_name == "dequantize"):
+        if not (usual_record(value.op).moves_data or usual_record(value.op).short_name == "dequantize"):
             break
-        value = value.op.data
+        value = value.op.operands[usual_record(value.op).data_index]
     return float(value.type.quantization.scales.max()) if value.type.quantization else 0
