@@ -91,6 +91,23 @@ class Options(OptionSet):
         Literal["float32", "int8", "uint8", "int16"],
         Flag(QUANTIZING, "The type of float inputs and outputs, in an integer model.", sets="quantize.io-type"),
     ] = "float32"
+    input_type: Annotated[
+        Literal["float32", "int8", "uint8", "int16"] | None,
+        Flag(QUANTIZING, "The type of the inputs, if it differs.", sets="quantize.input-type"),
+    ] = None
+    input_stats: Annotated[
+        Sequence[str],
+        Flag(
+            QUANTIZING,
+            "Fix each input in turn: real = (stored - MEAN) / STD.",
+            "MEAN:STD",
+            sets="plan-quantization.input-stats",
+        ),
+    ] = ()
+    default_range: Annotated[
+        str | None,
+        Flag(QUANTIZING, "For tensors with no other range.", "LOW:HIGH", sets="plan-quantization.default-range"),
+    ] = None
     min_snr: Annotated[
         float | None,
         Flag(QUANTIZING, "Fail if an output is noisier than this.  [default: 10]", "DB", sets="quantize.min-snr"),

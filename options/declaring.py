@@ -161,4 +161,4 @@ class OptionSet:
         for name, option in declared(type(self)).items():
             if option.flag.sets and (value := getattr(self, name)) != option.default:
                 pass_name, _, setting = option.flag.sets.partition(".")
-                yield option.spelling, pass_name, setting, value
+                yield option.spelling, pass_name, setting, ";".join(value) if option.is_repeatable else value

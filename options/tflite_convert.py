@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..converter.errors import UsageError
-from .declaring import number, suggestion
-from .values import comma_separated, split_named_shape
+from .declaring import suggestion
+from .values import comma_separated, numbers, split_named_shape
 
 _SOURCES = ("saved_model_dir", "keras_model_file", "graph_def_file")
 _TYPES = {"FLOAT": "float32", "INT8": "int8", "UINT8": "uint8", "QUANTIZED_UINT8": "uint8"}
@@ -19,6 +19,9 @@ _INTEGER_OPS = {
     "EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8": "int16x8",
 }
 _OP_SETS = ("TFLITE_BUILTINS", "SELECT_TF_OPS", *_INTEGER_OPS)
+_STATS = ("mean_values", "std_dev_values")
+_DEFAULT_RANGES = ("default_ranges_min", "default_ranges_max")
+_INTEGER_FLAGS = ("inference_type", "inference_input_type", *_STATS, *_DEFAULT_RANGES)
 
 # Each flag with its value's name in the help, or None for a switch, and what it does here.
 _HONOURED = {
@@ -156,8 +159,7 @@ def _selection(old: dict[str, Any], result: Translation) -> None:
         if signatures := comma_separated(old.get("saved_model_signature_key", default)):
             flags["signature"] = signatures
     else:
-        unused = (name for name in ("saved_model_tag_set", "saved_model_signature_key") if name in old)
-        result.notices += [f"--{name} has no effect without --saved_model_dir" for name in unused]
+        _pass_over(old, ["saved_model_tag_set", "saved_model_signature_key"], "without --saved_model_dir", result)
 
     inputs = comma_separated(old.get("input_arrays", ""))
     if "input_shapes" in old:
@@ -209,15 +211,68 @@ def _ops(old: dict[str, Any], result: Translation) -> None:
 
 
 def _quantization(old: dict[str, Any], result: Translation) -> None:
-    inference = _TYPES[_choice(old, "inference_type", list(_TYPES), "FLOAT")]
     if old.get("post_training_quantize") or old.get("quantize_weights"):
         result.flags["quantize"] = "float16" if old.get("quantize_to_float16") else "dynamic"
-        if inference != "float32":
-            result.notices.append("--inference_type has no effect with --post_training_quantize, as in tflite_convert")
-            inference = "float32"
-    elif old.get("quantize_to_float16"):
-        result.notices.append("--quantize_to_float16 has no effect without --post_training_quantize")
-    inputs = _TYPES[_choice(old, "inference_input_type", list(_TYPES), "FLOAT")]
-    if inference != "float32" or inputs != "float32" or set(_op_sets(old)) & set(_INTEGER_OPS):
-        number(0)
-        raise UsageError("integer inference is not supported; use `tflc convert --quantize`")
+        if set(_op_sets(old)) <= set(_INTEGER_OPS):
+            raise UsageError("integer ops alone need data; use `tflc convert --quantize int8 --calibration DATA`")
+        _pass_over(old, _INTEGER_FLAGS, "with --post_training_quantize, as in tflite_convert", result)
+        return
+    _pass_over(old, ["quantize_to_float16"], "without --post_training_quantize", result)
+    outputs = _TYPES[_choice(old, "inference_type", list(_TYPES), "FLOAT")]
+    inputs = _TYPES[_choice(old, "inference_input_type", list(_TYPES), old.get("inference_type", "FLOAT"))]
+    if inputs != outputs:
+        result.notices.append(f"outputs are {outputs}, by --inference_type; TensorFlow 2 would try for {inputs}")
+    stats = _input_stats(old, inputs, outputs, result)
+    modes = [_INTEGER_OPS[name] for name in _op_sets(old) if name in _INTEGER_OPS]
+    if outputs == "float32" and not modes:
+        _pass_over(old, _DEFAULT_RANGES, "in a float model", result)
+        if stats:
+            result.flags["add_pass"] = (f"dequantize-inputs{{type={inputs} stats={';'.join(stats)}}}",)
+        return
+
+    flags = {
+        "quantize": "int16x8" if "int16x8" in modes else "int8",
+        "integer_only": len(modes) == len(_op_sets(old)),
+        "io_type": outputs != "float32" and outputs,
+        "input_type": inputs != outputs and inputs,
+        "input_stats": stats,
+        "default_range": ":".join(_paired(old, *_DEFAULT_RANGES)),
+    }
+    result.flags |= {name: value for name, value in flags.items() if value}
+
+
+def _input_stats(old: dict[str, Any], input_type: str, inference_type: str, result: Translation) -> tuple[str, ...]:
+    """MEAN:STD for each input."""
+    if input_type == inference_type == "float32":
+        _pass_over(old, _STATS, "in a float model", result)
+        return ()
+    if not (given := _paired(old, *_STATS)):
+        if input_type == "float32":
+            return ()
+        raise UsageError(f"{input_type} inputs need a scale; add --mean_values and --std_dev_values")
+    means, deviations = map(comma_separated, given)
+    if not len(means) == len(deviations) == max(len(result.flags.get("input_tensor", ())), 1):
+        raise UsageError("--mean_values and --std_dev_values go with --input_arrays; give one of each for every name")
+    if any(float(mean) % 1 for mean in means):
+        result.notices.append("--mean_values are rounded, since a zero point is a whole number")
+    if (input_type, inference_type) == ("float32", "uint8"):  # the model quantizes them itself, to int8
+        means = [f"{float(mean) - 128:g}" for mean in means]
+    return tuple(f"{mean}:{deviation}" for mean, deviation in zip(means, deviations, strict=True))
+
+
+def _paired(old: dict[str, Any], *names: str) -> list[str]:
+    """The texts of two flags that hold numbers, or of neither."""
+    given = [name for name in names if name in old]
+    if len(given) == 1:
+        raise UsageError(f"--{names[0]} and --{names[1]} go together; give both")
+    for name in given:
+        try:
+            numbers(old[name])
+        except ValueError as wanted:
+            raise UsageError(f"--{name} {wanted}, not {old[name]!r}") from None
+    return [old[name].strip("[]() ") for name in given]
+
+
+def _pass_over(old: dict[str, Any], names: Sequence[str], reason: str, result: Translation) -> None:
+    given = (name for name in names if old.get(name) and str(old[name]).upper() != "FLOAT")
+    result.notices += [f"--{name} has no effect {reason}" for name in given]

@@ -65,6 +65,11 @@ def test_graph_def_flags_need_no_switch_and_take_prefixes():
             {"allow_custom_ops": True, "allow_flex": True},
         ),
         ("--saved_model_signature_key=a,b --saved_model_tag_set=x,y", {"signature": ("a", "b"), "tags": "x,y"}),
+        (
+            "--inference_type=UINT8 --inference_input_type=FLOAT --mean_values=100 --std_values=127",
+            {"quantize": "int8", "io_type": "uint8", "input_type": "float32", "input_stats": ("-28:127",)},
+        ),
+        ("--conversion_summary_dir=logs --batch_size=2", {"report": Path("logs/report.html"), "batch_size": "2"}),
         ("--enable_v1_converter", {"signature": ("serving_default",)}),
         ("--input_arrays=a,b:1 --input_shapes=:None,3", {"input_tensor": ("a=", "b:1=None,3")}),
     ],
@@ -85,6 +90,8 @@ def test_what_flags_become(flags, expected):
         "--input_type=FLOAT",
         "--saved_model_tag_set=serve",
         "--quantize_to_float16",
+        "--mean_values=128",
+        "--default_ranges_max=6",
     ],
 )
 def test_a_flag_with_no_effect_gets_one_line(flag):
@@ -103,6 +110,12 @@ def test_a_flag_with_no_effect_gets_one_line(flag):
         ("--saved_model_dir=digits", "exactly one of"),
         ("--input_file=other.pb", "old name of --graph_def_file"),
         ("--inference_type=INT4", "takes FLOAT or"),
+        ("--inference_type=UINT8", "add --mean_values"),
+        ("--inference_type=UINT8 --mean_values=1,1", "go together"),
+        ("--inference_type=UINT8 --mean_values=1 --std_dev_values=1", "one of each for every name"),
+        ("--inference_type=UINT8 --mean_values=a,1 --std_dev_values=1,1", "takes a number"),
+        ("--inference_type=UINT8 --mean_values=1,1 --std_dev_values=1,1", "--default-range"),
+        ("--inference_input_type=INT8 --mean_values=128,0 --std_dev_values=1,1", "no int8 input has the mean 128"),
         ("--allow_custom_ops=maybe", "true, false"),
         ("--target_ops=EXPERIMENTAL_STABLEHLO_OPS", "cannot write the op set"),
         ("--target_ops=SELECT_TF_OPS --experimental_select_user_tf_ops=Mine", "--allow_custom_ops"),
@@ -113,6 +126,33 @@ def test_refusals(flags, words):
     result = tflite_convert(f"{FROZEN} {flags}")
     assert (result.exit_code, Path("out.tflite").exists()) == (2, False)
     assert words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "input_type", "output_type", "computes_in"),
+    [
+        ("--inference_type=QUANTIZED_UINT8", np.uint8, np.uint8, np.int8),
+        ("--inference_type=INT8 --target_ops=TFLITE_BUILTINS_INT8", np.int8, np.int8, np.int8),
+        ("--inference_type=INT8 --inference_input_type=UINT8", np.uint8, np.int8, np.int8),
+        ("--inference_type=FLOAT --inference_input_type=QUANTIZED_UINT8", np.uint8, np.float32, np.float32),
+    ],
+)
+def test_integer_inference_reads_each_input_by_its_mean_and_deviation(flags, input_type, output_type, computes_in):
+    line = "--graph_def_file=frozen.pb --output_file=out.tflite --input_arrays=x1,x0 --output_arrays=y0"
+    ranges = "--default_ranges_min -16 --default_ranges_max=16"
+    model = converted(f"{line} --mean_values=100,64 --std_dev_values=8,200 {ranges} {flags}")
+    x0, x1 = (random(2, size, dtype=input_type, low=0, high=127) for size in (64, 32))
+    expected = (x0 - 64.0) / 200 @ WEIGHTS + (x1 - 100.0) / 8
+    for interpreter in model.interpreters():
+        runner = interpreter.get_signature_runner()
+        inputs = {name: (each["dtype"], *each["quantization"]) for name, each in runner.get_input_details().items()}
+        assert inputs == {"x0": (input_type, pytest.approx(1 / 200), 64), "x1": (input_type, 1 / 8, 100)}
+        stored, (scale, zero_point) = runner(x0=x0, x1=x1)["y0"], runner.get_output_details()["y0"]["quantization"]
+        assert stored.dtype == output_type
+        real = (stored - float(zero_point)) * scale if scale else stored
+        np.testing.assert_allclose(real, expected.clip(-16, 16) if scale else expected, atol=0.2 if scale else 1e-4)
+    weights = [each for each in interpreter.get_tensor_details() if each["shape"].tolist() == [32, 64]]
+    assert [each["dtype"] for each in weights] == [computes_in]
 
 
 def test_a_custom_op_gets_its_types_from_its_definition():

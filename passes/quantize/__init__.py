@@ -37,6 +37,8 @@ def quantize(
         floor = DEFAULT_MIN_SNR if math.isnan(min_snr) else min_snr
         inputs = io_type if input_type == "same" else input_type
         context.integer_job = Job(context, mode, integer_only, inputs, io_type, floor, min_elements)
+    elif input_type not in ("same", "float32"):
+        raise UsageError("--input-type is for full-integer quantization; add --quantize int8")
     elif integer_only or io_type != "float32" or not math.isnan(min_snr):
         flag = "--integer-only" if integer_only else "--io-type" if io_type != "float32" else "--min-snr"
         raise UsageError(f"{flag} is for full-integer quantization; add --quantize int8")

@@ -57,7 +57,7 @@ def assume_ranges(module: Module, job: Job, default: str, inputs: Mapping[Value,
     if job.context.samples is None and not fallback and not any(site.trained for site in sites):
         raise UsageError(
             f"--quantize {job.mode} needs the range of each tensor, and the model carries none; "
-            "give samples of its inputs with --calibration, or use --quantize dynamic"
+            "give samples of its inputs with --calibration, assume a --default-range, or use --quantize dynamic"
         )
     for site in sites:
         for result in site.results:
