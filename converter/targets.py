@@ -8,6 +8,7 @@ from ..schemas import tflite as schema
 from .errors import UsageError
 from .ir import VARIABLE, Kernel, Op, OpDef
 from .ir.records import Subset
+from .ops.carried import Carried
 
 _OLDEST_RELEASE = (2, 14)
 
@@ -25,6 +26,7 @@ class Target(NamedTuple):
         """Releases after the oldest are held to its dtypes and ranks, since only it has been probed."""
         if record is VARIABLE or self == LITERT:
             return Subset()
+        record = (record.like or record) if isinstance(record, Carried) else record
         return record.on_micro if self.is_micro else record.on_2_14
 
     def kernel(self, record: OpDef) -> Kernel | None:
@@ -52,6 +54,11 @@ class Target(NamedTuple):
         """Whether the runtime knows the version that this op's operands and attributes call for."""
         kernel = op.definition.kernel
         return self.has_version(op.definition, kernel.version(op) if kernel and kernel.version else 1)
+
+    def check_quantization(self, mode: str | None) -> None:
+        """Micro has no kernels that apply compressed weights to floats."""
+        if self.is_micro and mode is not None and not mode.startswith("int"):
+            raise UsageError(f"TFLite Micro cannot run --quantize {mode}; use --quantize int8, or leave it out")
 
 
 LITERT, MICRO = Target(), Target(is_micro=True)

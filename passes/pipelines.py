@@ -10,14 +10,14 @@ from .registry import Step, find_pass, parse_pipeline, parse_setting
 
 DEFAULT = """
     open-sizes, seal-ops,
-    expand-stablehlo-calls, pin-batch, inline, strip-attributes, freeze-variables, legalize-stablehlo,
+    pin-batch, expand-stablehlo-calls, inline, strip-attributes, freeze-variables, legalize-stablehlo,
     infer-shapes, fold-constants, freeze-tables,
     compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse,
     optimize-loops, choose-rnn-form, block-loops,
     fold-quantized-weights, simplify, recognize-activations, optimize-layout, fold-transposes, cse,
     fold-affine, fold-padding, fuse-activations, fuse-quantized-ops, merge-projections,
     fit-kernels, quantize, fit-target, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort,
-    unseal-ops, close-sizes
+    unseal-ops, protect-buffers, close-sizes
 """
 
 FOR_GRAPH_DEF = """

@@ -6,7 +6,6 @@ import math
 
 from ..converter.ir import (
     YIELD,
-    Array,
     Constant,
     Module,
     Op,
@@ -18,7 +17,7 @@ from ..converter.ir import (
     rule_on,
     tfl,
 )
-from ..converter.ir.types import FLOAT32
+from ..converter.ops.quantization import real_constant
 from .registry import register
 
 
@@ -83,10 +82,4 @@ def return_as_floats(b: Rewriter, op: Op) -> Replacement:
     found = _stored(op.result)
     if found is None or all(user.definition is not YIELD for user in op.result.users):
         return None
-    stored, constant, quantization = found
-    along = [-1 if axis == quantization.axis else 1 for axis in range(stored.rank)]
-
-    def real(levels: Array) -> Array:
-        return (levels - quantization.zero_points.reshape(along)).astype("float32") * quantization.scales.reshape(along)
-
-    return Value.of(Constant.derived(FLOAT32, constant.shape, real, constant), stored.name)
+    return real_constant(found[0])

@@ -30,6 +30,13 @@ class Effect(Enum):
     UNKNOWN = "unknown"
 
 
+class Sharing(Enum):
+    """How LiteRT may give an op's result the buffer of an operand."""
+
+    VIEWS = "views"  # the bytes stay as they are
+    OVERWRITES = "overwrites"
+
+
 class Operand(NamedTuple):
     name: str
     dtype: DType | None  # fixed by the signature; the builder casts to it
@@ -115,6 +122,7 @@ class OpDef:
         "operands",
         "result_dtypes",
         "shape",
+        "sharing",
         "short_name",
         "spelling",
         "symbolic",
@@ -165,6 +173,7 @@ class OpDef:
         # What other runtimes have of the kernel. A family file sets them with `on_micro` and `on_2_14`.
         self.on_micro: Subset | None = None
         self.on_2_14 = Subset()
+        self.sharing: Sharing | None = None  # `in_place` sets it
         self.spelling = spelling or {}
 
     def __repr__(self) -> str:

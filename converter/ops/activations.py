@@ -18,6 +18,7 @@ from .kernels import (
     USUAL_VERSIONS,
     WITHIN_ONE,
     XNNPACK_RANK,
+    in_place,
     on_2_14,
     on_micro,
     versions,
@@ -122,3 +123,4 @@ def _softsign(b: Builder, x: Value) -> Value:
 
 on_micro(RELU, RELU6, TANH, LOGISTIC, ELU, HARD_SWISH, LEAKY_RELU, SOFTMAX, LOG_SOFTMAX)
 on_2_14(GELU, bits=(8,))
+in_place(SOFTMAX)

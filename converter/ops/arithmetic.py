@@ -24,6 +24,7 @@ from .kernels import (
     STORED_NUMBERS,
     USUAL_VERSIONS,
     broadcasts_above_rank_4,
+    in_place,
     on_2_14,
     on_micro,
     versions,
@@ -251,3 +252,4 @@ on_2_14(SUB, DIV, MAXIMUM, MINIMUM, max_rank=5)
 on_2_14(MUL, FLOOR_DIV, FLOOR_MOD, POW, SQUARED_DIFFERENCE, max_rank=4)
 on_2_14(SQRT, LOG, bits=())
 on_2_14(RSQRT, bits=(8,))
+in_place(ADD, SUB, MUL, DIV)

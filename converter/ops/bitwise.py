@@ -12,7 +12,7 @@ from ..ir.dims import unify
 from ..ir.types import COMPLEX64, FLOAT16, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
 from .common import elementwise
 from .joining import UNPACK
-from .kernels import on_2_14
+from .kernels import in_place, on_2_14
 
 _UP_TO_32_BITS = frozenset([INT8, INT16, INT32, UINT8, UINT16, UINT32])
 
@@ -143,3 +143,4 @@ def _lower_right_shift(b: Builder, x: Value, count: Value) -> Value:
 
 
 on_2_14(BITWISE_XOR, RIGHT_SHIFT, max_rank=4)
+in_place(BITCAST, keeps_bytes=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..ir import Op, OpDef
-from ..ir.records import Integer, Subset
+from ..ir.records import Integer, Sharing, Subset
 from ..ir.types import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT8
 
 FLOAT = frozenset([FLOAT32])
@@ -31,6 +31,12 @@ FLOAT_INT8 = FLOAT | {INT8}
 FLOAT_INT8_INT16 = FLOAT_INT8 | {INT16}
 MICRO_NUMBERS = FLOAT_INT8_INT16 | {INT32}
 MICRO_STORED = MICRO_NUMBERS | BOOLEAN
+
+
+def in_place(*records: OpDef, keeps_bytes: bool = False) -> None:
+    """LiteRT may run these ops in an operand's buffer."""
+    for record in records:
+        record.sharing = Sharing.VIEWS if keeps_bytes else Sharing.OVERWRITES
 
 
 def on_micro(*records: OpDef, **limits: Any) -> None:

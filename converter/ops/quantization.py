@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import Unsupported
-from ..ir import Builder, Constant, DType, Kernel, Op, Quantization, TensorType, Value, tf, tfl
-from ..ir.types import FLOAT16, INT8
+from ..ir import Array, Builder, Constant, DType, Kernel, Op, Quantization, TensorType, Value, tf, tfl
+from ..ir.types import FLOAT16, FLOAT32, INT8
 from .common import positive_axis, same_shape
 from .kernels import FLOAT, is_per_channel, on_micro, versions
 from .terms import Term
@@ -32,6 +32,20 @@ TINY, HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 def quantize(b: Builder, x: Value, quantization: Quantization, dtype: DType = INT8) -> Value:
     op = b.insert(Op(QUANTIZE, [x], [TensorType(dtype, x.type.shape, quantization)], {}, b.location))
     return op.result
+
+
+def real_constant(stored: Value) -> Value:
+    """The floats that a quantized or float16 constant stands for."""
+    constant, quantization = stored.constant, stored.type.quantization or Quantization(1)
+    assert constant is not None
+    along = [-1 if axis == quantization.axis else 1 for axis in range(stored.rank)]
+
+    def real(levels: Array) -> Array:
+        if quantization.block_size:
+            return (levels.reshape(-1, quantization.block_size) * quantization.scales[:, None]).reshape(levels.shape)
+        return (levels - quantization.zero_points.reshape(along)).astype("float32") * quantization.scales.reshape(along)
+
+    return Value.of(Constant.derived(FLOAT32, constant.shape, real, constant), stored.name)
 
 
 def int8_quantization(scale: Term, zero_point: Term, axis: int | None) -> Quantization | None:

@@ -1,15 +1,33 @@
-"""The fused recurrent cells of TF1."""
+"""The fused recurrent cells of TF1, and TFLite's fused LSTM."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..ir import Block, Builder, Op, Value, tf
+from ..ir import Block, Builder, Effect, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.inference import infer
 from ..ir.types import INT32
+from .common import shape_of_rank
 from .control import WHILE
 from .joining import SPLIT, concatenate
+from .kernels import FLOAT, on_micro
 from .sizes import size_of, vector
+
+
+def _sequence_shape(x: Value, *weights: Value) -> Shape:
+    output_gate = weights[7]
+    return (*shape_of_rank(x, 3)[:2], shape_of_rank(output_gate, 2)[1])
+
+
+UNIDIRECTIONAL_SEQUENCE_LSTM = tfl.define(
+    "unidirectional_sequence_lstm",
+    "x, parameters...",  # for each gate: weights, recurrent weights, peephole and bias; then projection, states, norms
+    attrs={"fused_activation_function": "TANH", "cell_clip": 0.0, "proj_clip": 0.0, "time_major": False},
+    shape=_sequence_shape,
+    effect=Effect.RANDOM,  # it starts from the state that its last run left
+    kernel=Kernel("UNIDIRECTIONAL_SEQUENCE_LSTM", FLOAT, "UnidirectionalSequenceLSTMOptions"),
+)
+on_micro(UNIDIRECTIONAL_SEQUENCE_LSTM)
 
 
 def _dense(b: Builder, x: Value, state: Value, weights: Value, bias: Value) -> Value:

@@ -11,7 +11,7 @@ from ..ir import UNKNOWN, Array, Builder, Dim, DType, Kernel, Op, Shape, ShapeAt
 from ..ir.dims import product, spell, unify
 from ..ir.types import COMPLEX64, DTYPES, FLOAT16, FLOAT64, INT32, UINT16, UINT32, UINT64
 from .common import alias, keeps_type, known_dims, known_int, positive_axis, shape_of_rank
-from .kernels import FLOAT_INT8_INT16, STORED, STORED_OR_STRING, on_2_14, on_micro, rank_above, versions
+from .kernels import FLOAT_INT8_INT16, STORED, STORED_OR_STRING, in_place, on_2_14, on_micro, rank_above, versions
 from .sizes import reshape, size_of, size_product, sizes_of
 
 _COPYABLE = STORED_OR_STRING | {UINT16, UINT32, UINT64, FLOAT16, FLOAT64, COMPLEX64}
@@ -178,3 +178,4 @@ on_micro(SHAPE, RESHAPE, SQUEEZE)
 on_micro(EXPAND_DIMS, dtypes=FLOAT_INT8_INT16, constants=("axis",))
 on_micro(TRANSPOSE, dtypes=FLOAT_INT8_INT16, max_rank=5, constants=("permutation",))
 on_2_14(TRANSPOSE, max_rank=6)
+in_place(RESHAPE, EXPAND_DIMS, SQUEEZE, keeps_bytes=True)

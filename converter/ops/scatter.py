@@ -10,7 +10,7 @@ from ..ir.types import INT16, INT32, UINT8
 from .common import known_dims, same_shape, static
 from .gather import require_checked_indices
 from .joining import concatenate
-from .kernels import KEEPS_SCALE, MICRO_NUMBERS, STORED, on_2_14, on_micro, versions
+from .kernels import KEEPS_SCALE, MICRO_NUMBERS, STORED, in_place, on_2_14, on_micro, versions
 from .masks import true_positions
 from .segments import reduce_exactly, segments_needed
 from .sizes import Size, insert_axes, reshape, size_of, size_product, sizes_of, vector
@@ -158,3 +158,4 @@ def _dynamic_partition(b: Builder, x: Value, ids: Value, *, num_partitions: int)
 
 on_micro(DYNAMIC_UPDATE_SLICE, dtypes=MICRO_NUMBERS, max_rank=6)
 on_2_14(DYNAMIC_UPDATE_SLICE, dtypes=STORED - {INT16}, bits=(8,))
+in_place(DYNAMIC_UPDATE_SLICE)

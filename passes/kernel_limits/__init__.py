@@ -1,9 +1,9 @@
-"""Keeping to what LiteRT's kernels can run: a pass that rewrites around their limits, and a check of what remains."""
+"""Keeping to what a runtime's kernels can run: passes that rewrite around their limits, and a check of what remains."""
 
 from __future__ import annotations
 
 from ...converter.errors import Unsupported
-from ...converter.ir import YIELD, Module, Op, Replacement, Rewriter, rewrite, rule_on, tfl
+from ...converter.ir import YIELD, Module, Op, Replacement, Rewriter, Rule, rewrite, rule_on, tfl
 from ...converter.ir.inference import infer
 from ...converter.ir.types import COMPLEX128, FLOAT64
 from ...converter.ops.carried import Carried
@@ -14,26 +14,58 @@ from ..refusal import refusal
 from ..registry import register
 from .dtypes import fit_dtypes, missing_dtype
 from .empty import empty_rules
+from .overwriting import protect_shared_buffers
 from .ranks import fit_rank, highest_rank
 
 
 @register("fit-kernels")
 def fit_kernels(module: Module, context: Context) -> None:
     """Rewrite ops whose rank or dtype their kernel does not take, exactly or not at all."""
-    limits = context.target.kernel
+    rules = [*empty_rules(module), fit_litert_dtypes, *_rank_rules(context.target)]
+    if context.target.is_micro:
+        from .targets import float_substitutes
 
-    @rule_on(record for record in tfl.records.values() if limits(record))
-    def fit_kernel(b: Rewriter, op: Op) -> Replacement:
-        kernel = limits(op.definition)
-        if kernel is None or op.stale or any(result.type.quantization for result in op.results):
-            return None
-        if missing_dtype(op, kernel):
-            return fit_dtypes(b, op, kernel)
-        if kernel.max_rank is not None and highest_rank(op) > kernel.max_rank:
-            return fit_rank(b, op, kernel.max_rank)
-        return None
+        rules.insert(0, float_substitutes(context.target))
+    rewrite(module, rules)
 
-    rewrite(module, [*empty_rules(module), fit_kernel, merge_reshapes, reshape_to_constant])
+
+@register("fit-target")
+def fit_target(module: Module, context: Context) -> None:
+    """Rewrite around the kernels, dtypes and operator versions that TFLite Micro or an older runtime lacks."""
+    if context.target != LITERT:
+        from .targets import fit_to_target
+
+        fit_to_target(module, context, [*empty_rules(module), *_rank_rules(context.target)])
+
+
+@register("protect-buffers")
+def protect_buffers(module: Module, context: Context) -> None:
+    """Copy each tensor that LiteRT would overwrite while it is still needed. No rewrite or reordering may follow."""
+    for function in module.functions.values():
+        protect_shared_buffers(function.body, context.target)
+
+
+def _is_unsettled(op: Op) -> bool:
+    return op.stale or any(result.type.quantization for result in op.results)
+
+
+@rule_on(record for record in tfl.records.values() if record.kernel)
+def fit_litert_dtypes(b: Rewriter, op: Op) -> Replacement:
+    """Whatever the target, calibration runs the model in LiteRT."""
+    kernel = op.definition.kernel
+    return fit_dtypes(b, op, kernel) if kernel and not _is_unsettled(op) and missing_dtype(op, kernel) else None
+
+
+def _rank_rules(target: Target) -> list[Rule]:
+    kernels = {record: target.kernel(record) or record.kernel for record in tfl.records.values()}
+    limits = {record: kernel.max_rank for record, kernel in kernels.items() if kernel and kernel.max_rank}
+
+    @rule_on(limits)
+    def fit_ranks(b: Rewriter, op: Op) -> Replacement:
+        limit = limits[op.definition]
+        return fit_rank(b, op, limit) if not _is_unsettled(op) and highest_rank(op) > limit else None
+
+    return [fit_ranks, merge_reshapes, reshape_to_constant]
 
 
 def check_kernels(module: Module, target: Target = LITERT) -> None:
@@ -46,9 +78,10 @@ def check_kernels(module: Module, target: Target = LITERT) -> None:
 def _fault(op: Op, target: Target) -> str | None:
     if op.definition.kernel is None:
         return "it is not a TFLite op; the pipeline needs the passes inline, freeze-variables and legalize"
-    kernel = target.kernel(op.definition)
+    is_users_own = not str(op.attrs.get("custom_code", "Flex")).startswith("Flex")
+    kernel = op.definition.kernel if is_users_own else target.kernel(op.definition)
     if kernel is None:
-        return "this runtime has no kernel for it"
+        return f"{target} has no kernel for it"
     try:
         if op.stale:
             infer(op)
@@ -58,7 +91,11 @@ def _fault(op: Op, target: Target) -> str | None:
         return str(failure)
     if dtype := missing_dtype(op, kernel):
         remedy = "; --float64-as-float32 computes it in single precision" if dtype in (FLOAT64, COMPLEX128) else ""
-        return f"LiteRT has no {dtype} kernel for it{remedy}"
+        return f"{target} has no {dtype} kernel for it{remedy}"
     if kernel.max_rank is not None and rank > kernel.max_rank:
         return f"its kernel takes ranks up to {kernel.max_rank}, not {rank}"
-    return None
+    if target == LITERT:
+        return None
+    from .targets import target_fault
+
+    return target_fault(op, target)

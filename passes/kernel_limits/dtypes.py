@@ -24,10 +24,10 @@ def missing_dtype(op: Op, kernel: Kernel) -> DType | None:
         return STRING  # it takes strings from a vector only
     if op.definition is tfl.cast:
         return None if op.result.dtype in kernel.dtypes else op.result.dtype
-    return next((value.dtype for value in _indices(op) if value.dtype not in _INDICES), None)
+    return next((value.dtype for value in indices_of(op) if value.dtype not in _INDICES), None)
 
 
-def _indices(op: Op) -> list[Value]:
+def indices_of(op: Op) -> list[Value]:
     """The integer operands and results whose dtype the signature leaves open."""
     record = op.definition
     if op.regions or record.effect is not Effect.NONE or record.short_name == "bitcast":
@@ -45,7 +45,7 @@ def fit_dtypes(b: Builder, op: Op, kernel: Kernel) -> Value | Sequence[Value] | 
     if dtype is STRING and record.moves_data:
         return _move_strings(b, op)
     if dtype in kernel.dtypes:
-        return _computed_in(b, op, dtype)
+        return computed_in(b, op, dtype)
     if dtype is not BOOL and not dtype.is_integer:
         return None
     expansion = _EXPANSIONS.get(record)
@@ -59,12 +59,12 @@ def fit_dtypes(b: Builder, op: Op, kernel: Kernel) -> Value | Sequence[Value] | 
     if record.moves_data or record is tfl.max_pool_2d:
         candidates.append(FLOAT32)
     wide = next((wide for wide in candidates if np.can_cast(dtype.numpy, wide.numpy)), None)
-    return wide and _computed_in(b, op, wide)
+    return wide and computed_in(b, op, wide)
 
 
-def _computed_in(b: Builder, op: Op, dtype: DType) -> list[Value]:
+def computed_in(b: Builder, op: Op, dtype: DType) -> list[Value]:
     """The op on data of this dtype and on indices that kernels take, with its results cast back."""
-    indices = _indices(op)
+    indices = indices_of(op)
 
     def fitted(value: Value) -> DType:
         if value in indices and value.dtype not in _INDICES:
@@ -103,7 +103,7 @@ def _matrix_product(b: Builder, op: Op, x: Value, y: Value) -> Value:
     return b.sum(products, [products.rank - 1], keep_dims=False)
 
 
-def _by_segment(reduction: OpDef, neutral: int) -> Callable[..., Value]:
+def by_segment(reduction: OpDef, neutral: int) -> Callable[..., Value]:
     def expand(b: Builder, op: Op, x: Value, ids: Value, count: Value) -> Value:
         segments = insert_axes(b, b.range(0, b.reshape(count, []), 1), range(1, x.rank + 1))
         belongs = b.equal(segments, insert_axes(b, ids, range(ids.rank, x.rank)))
@@ -150,7 +150,7 @@ def _divide(b: Builder, op: Op, x: Value, y: Value) -> Value:
     return b.add(floor, b.cast(b.logical_and(b.less(floor, 0), b.not_equal(remainder, 0)), dtype=INT64))
 
 
-def _power(b: Builder, op: Op, x: Value, exponent: Value) -> Value:
+def integer_power(b: Builder, op: Op, x: Value, exponent: Value) -> Value:
     """Square and multiply, unrolled for a constant exponent."""
     known = exponent.array()
     if known is None:
@@ -190,14 +190,14 @@ _EXPANSIONS: dict[OpDef, Callable[..., Value | list[Value]]] = {
     tfl.squared_difference: lambda b, op, x, y: b.square(b.sub(x, y)),
     tfl.div: _divide,
     tfl.floor_div: _divide,
-    tfl.pow: _power,
+    tfl.pow: integer_power,
     tfl.arg_max: _arg_extremum(tfl.reduce_max),
     tfl.arg_min: _arg_extremum(tfl.reduce_min),
     tfl.batch_matmul: _matrix_product,
-    tfl.unsorted_segment_sum: _by_segment(tfl.sum, 0),
-    tfl.unsorted_segment_prod: _by_segment(tfl.reduce_prod, 1),
-    tfl.unsorted_segment_max: _by_segment(tfl.reduce_max, -(2**63)),
-    tfl.unsorted_segment_min: _by_segment(tfl.reduce_min, 2**63 - 1),
+    tfl.unsorted_segment_sum: by_segment(tfl.sum, 0),
+    tfl.unsorted_segment_prod: by_segment(tfl.reduce_prod, 1),
+    tfl.unsorted_segment_max: by_segment(tfl.reduce_max, -(2**63)),
+    tfl.unsorted_segment_min: by_segment(tfl.reduce_min, 2**63 - 1),
     tfl.unpack: lambda b, op, x: unpack_by_slices(b, op),
 }
 """int32 and int64 ops in terms of others that have kernels for them."""

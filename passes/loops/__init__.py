@@ -5,7 +5,8 @@ from __future__ import annotations
 from ...converter.ir import Module, rewrite
 from ...converter.ops.control import WHILE
 from .. import control_flow
-from ..registry import register
+from ..context import Context
+from ..registry import Option, register
 from . import blocking, counting, hoisting, stacks
 
 _COUNTING_RULES = [counting.merge_counters, counting.merge_limits, hoisting.hoist_invariants]
@@ -26,6 +27,15 @@ def optimize_loops(module: Module) -> None:
         # The later rules must see each loop's counter in its simplest form.
         rewrite(module, [*control_flow.RULES, *_COUNTING_RULES])
         rewrite(module, [*control_flow.RULES, *_COUNTING_RULES, *_RULES])
+
+
+@register("choose-rnn-form", form=Option("loop", "--rnn sets it", ("loop", "unroll", "fused")))
+def choose_rnn_form(module: Module, form: str, context: Context) -> None:
+    """Unroll loops of known length, or replace each LSTM's loop by the fused kernel."""
+    if form != "loop":
+        from .forms import fuse_loops, unroll_loops
+
+        (unroll_loops if form == "unroll" else fuse_loops)(module, context.observer)
 
 
 @register("block-loops")

@@ -141,7 +141,9 @@ def to_leaky_relu(b: Rewriter, op: Op) -> Replacement:
     if not is_real(op.result) or any(operand.constant is not None for operand in op.operands):
         return None
     x, above, below = _as_kink(op.result)
-    if not below.size or x is op.result or x.shape != op.result.shape or not (above == 1).all() or not np.isfinite(below).all():
+    if not below.size:
+        return None
+    if x is op.result or x.shape != op.result.shape or not (above == 1).all() or not np.isfinite(below).all():
         return None
     if (below == below.flat[0]).all():
         return b.leaky_relu(x, alpha=float(below.flat[0])) if below.flat[0] else b.relu(x)

@@ -8,14 +8,22 @@ from . import describe, fault_in, generate, shrink
 parser = argparse.ArgumentParser("python -m random_graphs", description=__doc__)
 parser.add_argument("count", type=int)
 parser.add_argument("--first-seed", type=int, default=0)
-arguments = parser.parse_args()
+parser.add_argument("--target", default="litert", help="Micro cannot run every graph, so its refusals are no failures")
+parser.add_argument("--runtime-version")
+parser.add_argument("--rnn", default="loop")
+options = vars(parser.parse_args())
+count, first_seed = options.pop("count"), options.pop("first_seed")
 
-failures = 0
-for seed in range(arguments.first_seed, arguments.first_seed + arguments.count):
-    graph = generate(seed)
-    if fault := fault_in(graph):
+failures = refusals = 0
+for seed in range(first_seed, first_seed + count):
+    graph = generate(seed, **options)
+    fault = fault_in(graph)
+    if fault and options["target"] == "micro" and fault.startswith("Refusal"):
+        refusals += 1
+        print(f"seed {seed} is refused: {fault.splitlines()[1].strip()}", flush=True)
+    elif fault:
         failures += 1
         shrunk = shrink(graph, fault)
         print(f"seed {seed}: {fault_in(graph, *shrunk) or fault}\n{describe(graph, *shrunk)}", flush=True)
-print(f"{failures} of {arguments.count} graphs failed")
+print(f"{failures} of {count} graphs failed, and {refusals} were refused")
 sys.exit(bool(failures))

@@ -1,13 +1,16 @@
 """Converting a graph and running it, and cutting one that fails down to its cause."""
 
 import inspect
+from functools import partial
 
 import isolated
 import numpy as np
+import target_runtimes
 import tensorflow as tf
 from oracle import convert_graph
 from tflc.converter.errors import TflcError
 from tflc.converter.formats.tensorflow import InputTensor, Selection
+from tflc.converter.ir import ShapeAttr
 
 from .graph import RUNS, TOLERANCE, scale_of
 
@@ -23,7 +26,7 @@ def _needed(graph, outputs, cuts):
     return inputs or graph.tensors[:1], [x for x in tensors if x not in inputs]
 
 
-def _convert(inputs, computed, outputs):
+def _convert(inputs, computed, outputs, options):
     with tf.Graph().as_default() as traced:
         symbols = {x: tf.compat.v1.placeholder(x.dtype, x.shape, f"x{index}") for index, x in enumerate(inputs)}
         results = {}
@@ -32,8 +35,9 @@ def _convert(inputs, computed, outputs):
                 results[x.step] = tf.nest.flatten(x.step.function(*map(symbols.get, x.step.operands)))
             symbols[x] = results[x.step][x.index]
         names = [tf.identity(symbols[x], name=f"y{index}").op.name for index, x in enumerate(outputs)]
-    selection = Selection(inputs=[InputTensor(f"x{index}", None) for index in range(len(inputs))], outputs=names)
-    return convert_graph(traced.as_graph_def(), selection)
+    shapes = [ShapeAttr(x.runs[0].shape) if options.get("target") == "micro" else None for x in inputs]
+    selection = Selection(inputs=[InputTensor(f"x{n}", shape) for n, shape in enumerate(shapes)], outputs=names)
+    return convert_graph(traced.as_graph_def(), selection, **options)
 
 
 def fault_in(graph, outputs=None, cuts=()):
@@ -41,19 +45,28 @@ def fault_in(graph, outputs=None, cuts=()):
     outputs = outputs or graph.outputs
     inputs, computed = _needed(graph, outputs, cuts)
     try:
-        converted = _convert(inputs, computed, outputs)
+        converted = _convert(inputs, computed, outputs, graph.options)
     except TflcError as error:
         return f"{type(error).__name__}: {error}"
-    runs = (*RUNS, RUNS[0])  # back to the first sizes, which shows what a run leaves behind
+    runtime = target_runtimes.runtime_for(graph.options)
+    is_micro = runtime == target_runtimes.MICRO
+    runs = (0, 0) if is_micro else (*RUNS, RUNS[0])  # back to the first sizes, which shows what a run leaves behind
     feeds = [{f"x{index}": x.runs[run] for index, x in enumerate(inputs)} for run in runs]
-    for xnnpack in (False, True):
+    if is_micro and any(x.dtype == "int64" and (x.runs[0] != x.runs[0].astype(np.int32)).any() for x in inputs):
+        return None  # that input is int32 now, and cannot hold these numbers
+    if runtime and any(x.dtype == "uint16" for x in (*inputs, *outputs)):
+        return None  # these runtimes' Python packages cannot pass such a tensor
+    for xnnpack in (False,) if is_micro else (False, True):
         try:
-            answers = isolated.run(converted.content, feeds, xnnpack)
+            answers = (partial(target_runtimes.run, runtime) if runtime else isolated.run)(
+                converted.content, feeds, xnnpack
+            )
         except isolated.RuntimeFailure as failure:
-            return f"LiteRT failed: {failure}"
+            return f"the runtime failed: {failure}"
         for call, (run, answer) in enumerate(zip(runs, answers, strict=True)):
             for index, x in enumerate(outputs):
-                if difference := _difference(answer[f"y{index}"], x.runs[run], x.exact):
+                got = answer[f"y{index}"].astype(np.int64) if is_micro and x.dtype == "int64" else answer[f"y{index}"]
+                if difference := _difference(got, x.runs[run], x.exact):
                     return f"wrong answer: output {index}, call {call + 1}, XNNPACK {xnnpack}, {difference}"
     return None
 

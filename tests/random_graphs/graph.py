@@ -72,6 +72,7 @@ class Graph(random.Random):
         self.tensors = []
         self.outputs = []
         self.motif = ""
+        self.options = {}  # of the conversion
         self._traced = tf.Graph()
         self._unknown_sizes = [tuple(self.sample([1, 2, 3, 4, 5, 6], 2)) for _ in range(self.choice([0, 0, 1, 2, 3]))]
 
@@ -160,7 +161,7 @@ class Graph(random.Random):
             noisy = [_call(function, [x.noisy[run] for x in operands]) for run in RUNS] if is_noisy else runs
             with self._traced.as_default():
                 traced = tf.nest.flatten(function(*[x.traced for x in operands]))
-        except (tf.errors.OpError, ValueError, TypeError, IndexError) as refusal:
+        except (tf.errors.OpError, ValueError, TypeError, IndexError, ZeroDivisionError) as refusal:
             raise Dropped from refusal
         step, results = Step(self.motif, function, operands), []
         for index, symbol in enumerate(traced):
@@ -194,8 +195,9 @@ def _is_tame(value, noisy):
     return is_bounded and (np.abs(value - noisy) <= TOLERANCE / 8 * scale_of(value)).all()
 
 
-def generate(seed):
+def generate(seed, **options):
     graph = Graph(seed)
+    graph.options = options
     functions, weights = zip(*MOTIFS, strict=True)
     wanted = graph.randint(2, 12)
     while wanted:
