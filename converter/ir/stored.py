@@ -9,9 +9,18 @@ from .dims import Dim, Shape
 from .types import TensorType
 
 if TYPE_CHECKING:
-    from zipfile import ZipInfo
-
     from .graph import Value
+
+RESTATED = ("buffer_location", "model_control_dependencies")
+"""Metadata that the writer, or the order of the operators, says anew."""
+
+BOUND_TO_NUMBERING = {"OfflineMemoryAllocation": "its memory plan", "debug_metadata": "its debugging information"}
+"""Metadata that refers to tensors or operators by indices, which writing changes."""
+
+
+class AssociatedFile(NamedTuple):
+    name: str
+    data: bytes
 
 
 class StoredTensor(NamedTuple):
@@ -46,7 +55,7 @@ class Stored:
     def __init__(self) -> None:
         self.description: str | None = None
         self.metadata: list[tuple[str | None, bytes]] = []  # those of the oldest files have no name
-        self.associated_files: list[tuple[ZipInfo, bytes]] = []
+        self.associated_files: list[AssociatedFile] = []
         self.tables: dict[str, Any] = {}  # further fields of the Model table
         self.interfaces: dict[str, StoredInterface] = {}  # by function
         self.tensors: dict[Value, StoredTensor] = {}

@@ -36,7 +36,7 @@ FILLS_VARIABLES = "_fills_variables"
 
 _ANY_DTYPE = frozenset(DTYPES.values())
 
-ENCODED = OpDef("tfl", "pseudo_encoded", "parameters... -> ?", kernel=Kernel("", _ANY_DTYPE))
+ENCODED = OpDef("tfl", "pseudo_encoded", "parameters...", kernel=Kernel("", _ANY_DTYPE))
 """A constant that only kernels can decode: a sparse one, say. Its attributes are `data`, a uint8 constant, and as JSON
 the `fields` of its Tensor table. Its operands are the tensors that its quantization refers to."""
 
@@ -95,6 +95,11 @@ def options_table(builtin: str) -> str | None:
         return record.kernel.options
     wanted = f"{builtin.replace('_', '').lower()}options"
     return _IRREGULAR_TABLES.get(builtin) or next((name for name in schema.TABLE_NAMES if name.lower() == wanted), None)
+
+
+def names_subgraphs(option: schema.Field) -> bool:
+    """A file gives such an option as indices, and an op as the names of functions."""
+    return option.name.endswith(("subgraph", "subgraph_index", "subgraph_indices", "called_computations"))
 
 
 def is_modelled(op: Op) -> bool:
@@ -158,6 +163,8 @@ def carry(
         options = {**like.kernel.fields(op), **options}
     kept = {name: value for name, value in options.items() if builtin == "CUSTOM" or _names_functions(value)}
     hidden = {name: value for name, value in options.items() if name not in kept}
+    if like and is_inferred and not is_for_now:  # old kernels count on a place for each optional operand
+        op.set_operands([*op.operands, *(Value.absent() for x in like.operands[len(op.operands) :] if x.is_optional)])
     given = [known_sizes(operand.type.shape) for operand in op.operands]
     if not is_sure and (like is not None or builtin in _SIZED_BY_DATA):
         declared = list(map(rank_alone, declared))

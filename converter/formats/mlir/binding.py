@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ...ir import Attributes, Constant, DType, Effect, Kernel, Op, OpDef, ShapeA
 from ...ir.types import DTYPES, RESOURCE, VARIANT
 from ...ir.written import UNIT, Typed, Verbatim
 from ...ops import control
-from ...ops.carried import INFERENCE_FAILURES, VERSION, has_modelled_options
+from ...ops.carried import INFERENCE_FAILURES, VERSION, has_modelled_options, names_subgraphs
 from ...ops.foreign import foreign_record
 from ..kernels import options_of
 from ..usual_form import put_in_usual_form
@@ -32,6 +32,8 @@ _KINDS = {
 _FUNCTIONAL = ("If", "While", "Case")
 _STATEFUL = ("lstm", "rnn", "svdf", "custom", "random", "multinomial", "call", "delegate")
 _CUSTOM = Kernel("CUSTOM", frozenset(DTYPES.values()))
+
+_unknown_tf = lru_cache(maxsize=4096)(foreign_record)  # equal ops need one record, for cse to merge them
 
 
 def plain(value: Any) -> Any:
@@ -81,7 +83,7 @@ def bind_tf(op: Op, types: Sequence[Type]) -> None:
                 raise
     if record is None:
         is_pure = definition is not None and not definition.is_stateful and name != "Placeholder"
-        record = foreign_record(name, Effect.NONE if is_pure else Effect.UNKNOWN, [x.tensor.shape for x in types])
+        record = _unknown_tf(name, Effect.NONE if is_pure else Effect.UNKNOWN, tuple(x.tensor.shape for x in types))
     op.definition, op.attrs = record, attrs
 
 
@@ -221,6 +223,8 @@ def check_options(attrs: Attributes, table: str | None) -> None:
 
 
 def _fits(value: object, field: schema.Field) -> bool:
+    if names_subgraphs(field):
+        return isinstance(value, SymbolRef)
     if field.enum:
         return isinstance(value, DType) if field.enum == "TensorType" else value in schema.ENUMS[field.enum]
     if "int" in field.type:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from ....schemas import tflite as schema
 from ...errors import ModelError, Unsupported
-from ...ir import Attributes, Builder, Op, tfl
+from ...ir import Attributes, Builder, Constant, Op, tfl
 from ...ir.written import Verbatim
 from ...ops import carried
-from ..raw import encoded
 from .binding import check_options, plain
 
 _IRREGULAR = {"basic_lstm": "LSTM"}
-_OWN = (carried.VERSION, carried.OPTIONS_TABLE, carried.INTERMEDIATES, carried.OPERATOR_FIELDS)
+_OWN = (carried.VERSION, carried.OPTIONS_TABLE, carried.INTERMEDIATES, carried.OPERATOR_FIELDS, carried.FILLS_VARIABLES)
 
 # Upstream knows by position which operands are variables, so its text need not say.
 _STATE = {
@@ -26,8 +25,8 @@ def carry(op: Op) -> None:
     """An op that is no builtin at all is left for the check of kernels to report."""
     name = op.definition.short_name
     attrs = {key: plain(value) for key, value in op.attrs.items() if key != "qtype"}
-    if op.name == carried.ENCODED.name and isinstance(attrs.get("data"), str) and "fields" in attrs:
-        op.definition, op.attrs, op.stale = carried.ENCODED, attrs | {"data": encoded(attrs["data"])}, False
+    if op.name == carried.ENCODED.name and isinstance(attrs.get("data"), Constant) and "fields" in attrs:
+        op.definition, op.attrs, op.stale = carried.ENCODED, attrs, False
         return
     record = tfl.records.get(name)
     builtin = record.kernel.builtin if record and record.kernel else _IRREGULAR.get(name, name.upper())

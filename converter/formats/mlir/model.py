@@ -17,6 +17,7 @@ from ..names import UniqueNames
 from ..raw import encoded
 from .carrying import carry
 from .executor import GRAPH, dataflow_op, lift
+from .metadata import take_metadata
 from .model_printer import ENTRY_FUNCTION, EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE
 from .printer import Style
 from .reader import parse_mlir
@@ -54,6 +55,7 @@ def as_model(module: Module) -> None:
         _bind_inputs(module, function, symbols)
     _order_initializers(module)
     _name_entry_points(module)
+    take_metadata(module)
     ops = module.walk()
     _check_types(module, ops)
     _declare_variable_shapes(ops)
@@ -104,7 +106,7 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         if op.operands:
             assign(b, handle, op.operands[0])
         _replace(op, [build_tf(b, "ReadVariableOp", [handle], result.dtype) for result in op.results])
-    elif op.definition.dialect == "tfl" and op.definition.kernel is None and name != "tfl.call_once":
+    elif op.definition.dialect == "tfl" and op.definition.kernel is None and "session_init_function" not in op.attrs:
         carry(op)
     elif op.definition is VAR_HANDLE_OP and not op.attrs["shared_name"]:
         op.attrs["shared_name"] = str(op.location)
@@ -156,7 +158,7 @@ def _order_initializers(module: Module) -> None:
     listed = [op for op in module.declarations if op.name == "tf_saved_model.session_initializer"]
     names = [x.name for op in listed for x in _items(op.attrs, "initializers") if isinstance(x, SymbolRef)]
     for op in module.walk():
-        if op.name == "tfl.call_once":
+        if op.name == "tfl.call_once" and op.definition.kernel is None:
             names.append(op.attrs.get("session_init_function"))
             op.erase()
     for name in names:

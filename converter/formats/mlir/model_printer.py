@@ -11,6 +11,7 @@ from ..names import UniqueNames
 from ..subgraphs import Subgraph, outline, subgraph_of, unlinked
 from . import syntax
 from .dialects import Piece, Spelt, attribute, attributes, result_types, terminator_of
+from .metadata import metadata_attributes
 from .printer import Attrs, Header, Printer, Region, Style, as_it_stands
 
 EXPORTED_NAMES, INDEX_PATH = "tf_saved_model.exported_names", "tf_saved_model.index_path"
@@ -37,7 +38,7 @@ class ModelPrinter(Printer):
         exported_names = UniqueNames(function.signature.key for function in functions if function.signature)
         self._queue = [self._pending(function, exported_names) for function in functions]
 
-        with self.module({**_in_tf(module.attrs), "tf_saved_model.semantics": []}):
+        with self.module({**_in_tf(module.attrs | metadata_attributes(module.stored)), "tf_saved_model.semantics": []}):
             if self._initializers and not self._is_lowered:
                 initializers = attribute(tuple(map(SymbolRef, self._initializers)))
                 self.emit(Spelt("tf_saved_model.session_initializer", {"initializers": initializers}))

@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 from ....schemas.tensorflow import Proto, message_class, op_defs
 from ...errors import ModelError, UsageError
-from ...ir import Block, Builder, Module, Op, ShapeAttr
+from ...ir import Block, Builder, Module, Op, ShapeAttr, TensorType
 from ...ir.types import BOOL, RESOURCE
 from ...ops.common import build_tf
 from ...ops.control import IF_REGION
-from ...ops.state import assign
+from ...ops.state import VAR_HANDLE_OP, assign
 from ..raw import Progress
 from .exporter import Library, Scope
 from .node_names import name_interface
@@ -88,7 +88,8 @@ def _start_up(module: Module) -> list[Op]:
         return []
     outer, later, first = Block(), Block(), Block()
     b = Builder(outer, location=f"{_START}/done")
-    flag = build_tf(b, "VarHandleOp", [], RESOURCE, dtype=BOOL, shape=ShapeAttr(()), shared_name=f"tflc/{_START}")
+    attrs = {"dtype": BOOL, "shape": ShapeAttr(()), "shared_name": f"tflc/{_START}"}
+    flag = b.insert(Op(VAR_HANDLE_OP, (), [TensorType(RESOURCE, ())], attrs, b.location)).result
     is_done = build_tf(b, "VarIsInitializedOp", [flag], BOOL)
     for body in initializers:
         constants = {x: x.stand_in() for op in body.walk() for x in op.operands if x.constant}  # to leave their uses

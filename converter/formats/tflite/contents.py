@@ -31,7 +31,7 @@ class Contents:
 
     def type_of(self, tensor: Table) -> TensorType:
         dtype, shape = dtype_named(tensor["type"]), self.shape_of(tensor)
-        return tensor_type(dtype, shape)._replace(quantization=None if dtype.is_float else _quantization(tensor))
+        return tensor_type(dtype, shape)._replace(quantization=_quantization(tensor) if dtype.is_integer else None)
 
     def shape_of(self, tensor: Table) -> Shape | None:
         sizes = sizes_of(tensor)

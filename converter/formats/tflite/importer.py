@@ -36,9 +36,9 @@ from .decoding import Damage, Table, pick
 from .tensors import ABSENT, TENSOR_REFERENCES
 
 MAX_NESTING = 64
-_REPEATED_OPERATORS = 200_000  # a subgraph is read once for each WHILE or IF that refers to it
+MAX_REPEATS = 200_000
+"""Of tensors and operators: a subgraph is read once for each WHILE or IF that refers to it."""
 
-_SUBGRAPH_FIELDS = ("subgraph", "subgraph_index", "subgraph_indices", "called_computations")
 _ROLES = {"WHILE": ("cond", "body"), "IF": ("then", "else")}
 
 
@@ -54,13 +54,17 @@ class Importer:
         self._names = UniqueNames()
         self._functions: dict[int, Function] = {}
         self._open: list[int] = []
-        self._repeats_left = _REPEATED_OPERATORS
+        self._unfolded_sizes: dict[int, int] = {}
+        self._items_left = MAX_REPEATS + sum(map(_size, self.subgraphs))
 
     def add_function(
         self, index: int, input_types: Sequence[TensorType], is_pinned: bool, skipped: int = 0
     ) -> Function:
         """`skipped` operators at its start are left out."""
         subgraph = pick(self.subgraphs, index, "subgraph")
+        self._items_left -= self._unfolded_size(index)
+        if self._items_left < 0:
+            raise Damage(f"its subgraphs are shared so often that they repeat over {MAX_REPEATS:,} items")
         function = Function(self._names.claim(subgraph.get("name") or f"subgraph_{index}"), Block(input_types))
         self.module.add(function)
         self.fill(function.body, index, function.body.arguments, is_pinned, skipped=skipped)
@@ -94,21 +98,39 @@ class Importer:
             raise Damage(f"subgraph {index} runs itself")
         if len(self._open) >= MAX_NESTING:
             raise Damage(f"its subgraphs are nested more than {MAX_NESTING} deep")
-        if index in self.reached:
-            self._repeats_left -= 1 + len(subgraph.get("operators", [])) + len(subgraph.get("tensors", []))
-            if self._repeats_left < 0:
-                raise Damage(f"its subgraphs are shared so often that they repeat over {_REPEATED_OPERATORS:,} items")
-            if any(tensor["is_variable"] for tensor in subgraph.get("tensors", [])):
-                raise Damage(f"subgraph {index} has variable tensors, and more than one caller")
+        if index in self.reached and any(tensor["is_variable"] for tensor in subgraph.get("tensors", [])):
+            raise Damage(f"subgraph {index} has variable tensors, and more than one caller")
         self.reached.add(index)
         self._open.append(index)
         _Subgraph(self, subgraph, block, is_pinned, is_region).read(inputs, skipped)
         self._open.pop()
 
+    def _unfolded_size(self, index: int, depth: int = 0) -> int:
+        """With the regions in it. Cycles and deep nests are left for `fill` to refuse."""
+        if index not in self._unfolded_sizes:
+            subgraph = pick(self.subgraphs, index, "subgraph")
+            self._unfolded_sizes[index] = 0
+            operators = subgraph.get("operators", []) if depth < MAX_NESTING else []
+            regions = [each for operator in operators for each in self.regions_of(operator)]
+            self._unfolded_sizes[index] = _size(subgraph) + sum(self._unfolded_size(x, depth + 1) for x in regions)
+        return self._unfolded_sizes[index]
+
+    def regions_of(self, operator: Table) -> list[int]:
+        """The subgraphs of a WHILE or an IF."""
+        builtin, options = self.builtin_of(operator), operator.get("builtin_options", {})
+        names = [f"{role}_subgraph_index" for role in _ROLES.get(builtin, ())]
+        if not all(name in options for name in names):
+            raise Damage(f"a {builtin} does not name its subgraphs")
+        return [options[name] for name in names]
+
     def builtin_of(self, operator: Table) -> str:
         code = pick(self.codes, operator["opcode_index"], "operator code")
         number = max(code["deprecated_builtin_code"], schema.BUILTIN_CODES[code["builtin_code"]])
         return schema.enum_names("BuiltinOperator")[number]
+
+
+def _size(subgraph: Table) -> int:
+    return 1 + len(subgraph.get("tensors", [])) + len(subgraph.get("operators", []))
 
 
 class _Subgraph:
@@ -181,13 +203,13 @@ class _Subgraph:
         builtin, indices = self._importer.builtin_of(operator), operator.get("outputs", [])
         outputs = [self._tensor(index) for index in indices]
         for tensor in outputs:
-            if tensor["is_variable"] or "details" in tensor.get("quantization", {}):
-                raise Damage(f"an operator computes {name_of(tensor)}, which is a variable or is quantized in blocks")
+            if "details" in tensor.get("quantization", {}):
+                raise Damage(f"an operator computes {name_of(tensor)}, which is quantized as only weights can be")
         operands = [Value.absent() if index == ABSENT else self._value(index) for index in operator.get("inputs", [])]
         types = [self._contents.type_of(tensor) for tensor in outputs]
         location = outputs[0].get("name", "") if outputs else ""
         if builtin in _ROLES:
-            op = self._add_holder(builtin, operator.get("builtin_options"), operands, types, location)
+            op = self._add_holder(builtin, self._importer.regions_of(operator), operands, types, location)
         else:
             attrs = self._attributes(builtin, operator)
             _drop_redundant_options(builtin, operands, attrs, location)
@@ -214,17 +236,16 @@ class _Subgraph:
         return all(size is UNKNOWN or size == dim for size, dim in zip(stated, found, strict=True))
 
     def _add_holder(
-        self, builtin: str, options: Table | None, operands: list[Value], types: list[TensorType], location: str
+        self, builtin: str, indices: list[int], operands: list[Value], types: list[TensorType], location: str
     ) -> Op:
         """A loop's regions have arguments, and a branch's regions use its operands where they are."""
-        indices = [(options or {}).get(f"{role}_subgraph_index") for role in _ROLES[builtin]]
-        if None in indices or not operands or any(operand.is_absent for operand in operands):
-            raise Damage(f"the {builtin} that computes {location!r} lacks its subgraphs or its operands")
+        if not operands or any(operand.is_absent for operand in operands):
+            raise Damage(f"the {builtin} that computes {location!r} lacks an operand")
         is_loop = builtin == "WHILE"
         regions = [Block([x.type.without_sizes() for x in operands if is_loop]) for _ in indices]
         for region, index in zip(regions, indices, strict=True):
             inputs = region.arguments if is_loop else operands[1:]
-            self._importer.fill(region, index or 0, inputs, self._is_pinned, is_region=True)
+            self._importer.fill(region, index, inputs, self._is_pinned, is_region=True)
         truth = [TensorType(BOOL)]
         self._check_types(f"the results of a {builtin}", regions[1].results, types)
         self._check_types(f"the results of a {builtin}", regions[0].results, truth if is_loop else types)
@@ -278,6 +299,8 @@ class _Subgraph:
         is_read = record.kernel.options if record and record.kernel else usual
         if table != (usual or "NONE") and (table != "NONE" or (is_read and schema.fields(is_read))):
             attrs[carried.OPTIONS_TABLE] = table
+        if any(self._tensor(index)["is_variable"] for index in operator.get("outputs", [])):
+            attrs[carried.FILLS_VARIABLES] = True
         if indices := operator.get("intermediates"):
             attrs[carried.INTERMEDIATES] = _as_json([{**self._tensor(index), "buffer": 0} for index in indices])
         further = {name: operator.get(name) for name in ("mutating_variable_inputs", "custom_options")}
@@ -288,12 +311,12 @@ class _Subgraph:
         return attrs
 
     def _attribute(self, field: schema.Field, value: Any) -> object:
-        if field.name.endswith(_SUBGRAPH_FIELDS):
+        if carried.names_subgraphs(field):
             functions = [SymbolRef(self._importer.callee(index).name) for index in (value if field.vector else [value])]
             return tuple(functions) if field.vector else functions[0]
         if field.enum == "TensorType":
             return None if field.name == "quantized_bias_type" and value == "FLOAT32" else dtype_named(value)
-        return tuple(value) if isinstance(value, list) else value
+        return tuple(value) if field.vector else value
 
 
 def _drop_redundant_options(builtin: str, operands: list[Value], attrs: Attributes, location: str) -> None:

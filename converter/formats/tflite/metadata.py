@@ -4,20 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from ...errors import ModelError
-from ...ir.stored import Stored
+from ...ir.stored import BOUND_TO_NUMBERING, RESTATED, AssociatedFile, Stored
 from .contents import Contents
 from .decoding import Damage, Extent, Table
 
-if TYPE_CHECKING:
-    from zipfile import ZipInfo
-
 MAX_ASSOCIATED_BYTES = 1 << 30
 
-_RESTATED = ("buffer_location", "model_control_dependencies")  # by the writer, and by the order of the operators
-_BOUND_TO_INDICES = {"OfflineMemoryAllocation": "its memory plan", "debug_metadata": "its debugging information"}
 _BOUND_TO_BYTES = {"COMPRESSION_METADATA": "compressed for TFLite Micro", "LiteRtStamp": "compiled for an accelerator"}
 
 
@@ -31,9 +26,9 @@ def read_metadata(path: Path, model: Table, contents: Contents, stored: Stored) 
         name = entry.get("name", "")
         if name in _BOUND_TO_BYTES:
             raise ModelError(f"{str(path)!r} has been {_BOUND_TO_BYTES[name]}; use the model that it was made from")
-        if name in _BOUND_TO_INDICES:
-            notes.append(f"{_BOUND_TO_INDICES[name]} ({name}) refers to the file's numbering, and is left out")
-        elif name not in _RESTATED:
+        if name in BOUND_TO_NUMBERING:
+            notes.append(f"{BOUND_TO_NUMBERING[name]} ({name}) refers to the file's numbering, and is left out")
+        elif name not in RESTATED:
             extents.append((name, contents.extent(entry["buffer"])))
     if sum(extent.size for _, extent in extents) > 2 * path.stat().st_size:
         raise Damage("it refers to more metadata than it has room for")
@@ -44,7 +39,7 @@ def read_metadata(path: Path, model: Table, contents: Contents, stored: Stored) 
     return notes
 
 
-def _read_associated_files(path: Path, is_expected: bool) -> list[tuple[ZipInfo, bytes]]:
+def _read_associated_files(path: Path, is_expected: bool) -> list[AssociatedFile]:
     import zipfile
     import zlib
 
@@ -56,17 +51,17 @@ def _read_associated_files(path: Path, is_expected: bool) -> list[tuple[ZipInfo,
             members = archive.infolist()
             if sum(member.file_size for member in members) > MAX_ASSOCIATED_BYTES:
                 raise Damage(f"its associated files hold more than {MAX_ASSOCIATED_BYTES:,} bytes")
-            return [(member, archive.open(member).read(member.file_size + 1)) for member in members]
+            return [AssociatedFile(each.filename, archive.open(each).read(each.file_size + 1)) for each in members]
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         if members is None and not is_expected:
             return []  # weights can look like the end of an archive
         raise Damage(f"its associated files cannot be unpacked ({str(error)[:100]})") from None
 
 
-def append_associated_files(file: BinaryIO, members: Sequence[tuple[ZipInfo, bytes]]) -> None:
+def append_associated_files(file: BinaryIO, members: Sequence[AssociatedFile]) -> None:
     """They are not compressed, since the runtime's support library maps them where they lie."""
     import zipfile
 
     with zipfile.ZipFile(file, "w") as archive:
-        for member, data in members:
-            archive.writestr(zipfile.ZipInfo(member.filename, member.date_time), data)
+        for name, data in members:
+            archive.writestr(zipfile.ZipInfo(name), data)

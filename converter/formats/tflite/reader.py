@@ -17,6 +17,7 @@ from .importer import Importer
 from .metadata import read_metadata
 from .writer import IDENTIFIER, SCHEMA_VERSION
 
+_GIT_LFS = b"version https://git-lfs"
 _KEY_OF_A_FILE_WITH_NONE = "serving_default"
 
 
@@ -29,7 +30,10 @@ def read_tflite(
     """
     try:
         with path.open("rb") as file:
-            if file.read(8)[4:] != IDENTIFIER:
+            head = file.read(len(_GIT_LFS))
+            if head == _GIT_LFS:
+                raise ModelError(f"{str(path)!r} is a Git LFS pointer, not the model; run `git lfs pull`")
+            if head[4:8] != IDENTIFIER:
                 raise ModelError(f"{str(path)!r} is not a TFLite model: bytes 4 to 7 are not 'TFL3'; check its source")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 return _read(path, data, keys, dict(shapes or {}))
@@ -109,7 +113,12 @@ def _shared_initializers(importer: Importer, entries: Sequence[int]) -> list[int
         starts.append([])
         for operator in pick(importer.subgraphs, index, "subgraph").get("operators", []):
             callee = operator.get("builtin_options", {}).get("init_subgraph_index")
-            if importer.builtin_of(operator) != "CALL_ONCE" or callee is None or callee in (*entries, *starts[-1]):
+            is_bare = (
+                importer.builtin_of(operator) == "CALL_ONCE"
+                and not operator.get("inputs")
+                and not operator.get("outputs")
+            )
+            if not is_bare or callee is None or callee in entries or callee in starts[-1]:
                 break
             starts[-1].append(callee)
     return starts[0] if all(start == starts[0] for start in starts) else []

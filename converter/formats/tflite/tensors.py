@@ -8,10 +8,11 @@ from typing import Any
 
 from ....schemas import tflite as schema
 from ...errors import ModelError
-from ...ir import VARIABLE, Constant, Quantization, Value
+from ...ir import VARIABLE, Constant, Op, Quantization, Value
 from ...ir.stored import StoredTensor, known_sizes
 from ...ir.types import FLOAT16, STRING
-from ...ops.carried import ENCODED
+from ...ops.carried import ENCODED, FILLS_VARIABLES, Carried
+from ..kernels import options_of
 from ..names import UniqueNames
 from .buffers import PLACEHOLDER, Buffers
 from .tables import Tables
@@ -22,6 +23,10 @@ TENSOR_REFERENCES = ("scales", "zero_points")
 """The fields in the details of a quantization that hold the index of a tensor."""
 
 _MAX_DIMENSION = 2**31 - 1
+
+
+def _gives_variables(op: Op) -> bool:
+    return op.definition is VARIABLE or (isinstance(op.definition, Carried) and FILLS_VARIABLES in options_of(op))
 
 
 class Tensors:
@@ -85,12 +90,12 @@ class Tensors:
         return position
 
     def _fields(self, value: Value, name: str) -> dict[str, Any]:
-        dtype, shape, quantization = value.type
+        (dtype, shape, quantization), op = value.type, value.op
         sizes = value.type.static_shape
         signature = None
         if sizes is None:
             sizes, signature = tuple(dim if isinstance(dim, int) else 1 for dim in shape or ()), known_sizes(shape)
-            if value.op and value.op.name == "tfl.read_variable":  # it resizes only a result that has no dimensions
+            if op and op.name == "tfl.read_variable":  # it resizes only a result that has no dimensions
                 sizes, shape, signature = (), None, None
         if max(sizes, default=0) > _MAX_DIMENSION:
             raise ModelError(f"'{name}' is {value.type}, but no dimension in TFLite can exceed {_MAX_DIMENSION}")
@@ -99,7 +104,7 @@ class Tensors:
             "shape_signature": signature,
             "quantization": quantization and self._build_quantization(quantization, sizes, name),
             "type": dtype,
-            "is_variable": value.op is not None and value.op.definition is VARIABLE,
+            "is_variable": op is not None and _gives_variables(op),
             "has_rank": shape is not None,
         }
 
