@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _TEMPLATES = Path(__file__).with_name("templates")
 _MAX_LAYERS_DRAWN = 10_000  # in all graphs; a browser slows down beyond that
 _KINDS_SHOWN, _LAYERS_SHOWN = 6, 6
+_OTHERS = "others"
 _LEAST_ERROR = 1e-3
 
 
@@ -84,6 +85,10 @@ def render(
     every = [each for graph in placed for each in graph]
     anchors = {each.layer.name: each.anchor for each in reversed(every) if each.layer.kind != "input"}
     faults = {fault.node for fault in found.unconvertible}
+    rankings = [
+        _ranking("Weights", every, lambda layer: layer.weight_bytes, spell_size),
+        _ranking("Multiply-adds", every, lambda layer: layer.multiply_adds, spell_count),
+    ]
     drawn = _drawn(found.graphs)
     page = environment.get_template("page.html").render(
         found=found,
@@ -94,14 +99,8 @@ def render(
         verification=verification,
         runs=verification and spell_runs(verification),
         measures=MEASURES,
-        rankings=[
-            ranking
-            for ranking in (
-                _ranking("Weights", every, lambda layer: layer.weight_bytes, spell_size),
-                _ranking("Multiply-adds", every, lambda layer: layer.multiply_adds, spell_count),
-            )
-            if ranking.total
-        ],
+        rankings=[ranking for ranking in rankings if ranking.total],
+        series=_series(rankings),
         memory=[
             (signature, _memory_plot(placed[number]))
             for signature in found.signatures
@@ -146,9 +145,17 @@ def _ranking(
         kinds[each.layer.op] += amount(each.layer)
     shown = (+kinds).most_common(_KINDS_SHOWN)
     if rest := kinds.total() - sum(total for _, total in shown):
-        shown.append(("others", rest))
+        shown.append((_OTHERS, rest))
     layers = sorted(((each, amount(each.layer)) for each in every), key=lambda pair: -pair[1])[:_LAYERS_SHOWN]
     return Ranking(title, spell, kinds.total(), shown, [pair for pair in layers if pair[1]])
+
+
+def _series(rankings: Sequence[Ranking]) -> dict[str, int]:
+    """A colour for each kind of op, which is the same in every ranking. The last colour is for all that are minor."""
+    shares: Counter[str] = Counter()
+    for ranking in rankings:
+        shares.update({op: 1000 * amount // ranking.total for op, amount in ranking.kinds if op != _OTHERS})
+    return {op: number for number, (op, _) in enumerate(shares.most_common(_KINDS_SHOWN), 1)}
 
 
 def _memory_plot(graph: Sequence[Placed]) -> Plot:

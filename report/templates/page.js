@@ -73,6 +73,7 @@
     const width = (overview.width = overview.clientWidth * devicePixelRatio);
     const height = (overview.height = overview.clientHeight * devicePixelRatio);
     if (!width || !height) return;
+    view.parentElement.classList.toggle("fits", view.scrollHeight <= view.clientHeight && view.scrollWidth <= view.clientWidth);
     const across = width / svg.viewBox.baseVal.width, down = height / svg.viewBox.baseVal.height;
     const place = (box) => [box.x * across, box.y * down, Math.max(3, box.width * across), Math.max(1, box.height * down)];
     if (strip?.height !== height) {

@@ -129,6 +129,11 @@ class _Judge:
         calls, standard = self._reference.calls, self._standard
         pairs = {n: (outputs[n][name], call.expected[name]) for n, call in enumerate(calls) if call.key == key}
         is_float = all(is_inexact(expected) for _, expected in pairs.values())
+        if is_float and all(expected.size and np.isnan(expected).all() for _, expected in pairs.values()):
+            raise ModelError(
+                f"the source gives nothing but NaN for the output {name!r}, so there is nothing to compare; "
+                f"check it, or give inputs that suit it with {self._settings.data_flag}"
+            )
         measure: Measure = standard.measure if is_float else "share"
         tolerance = self._settings.tolerance
         if tolerance is None:
