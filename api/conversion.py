@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..converter.errors import UsageError
 from ..converter.fidelity import Fidelity
 from ..converter.formats.tensorflow import Selection
-from ..converter.ir import YIELD, Module, TensorType
+from ..converter.ir import VARIABLE, YIELD, Module, TensorType
 from ..converter.ir.liveness import peak_bytes
 from ..converter.output import Drafts, check_writable
 from ..converter.targets import LITERT, choose_target
@@ -122,7 +122,7 @@ def convert(
         except Refusal as refusal:
             with stages.run("find-a-cut"):
                 raise with_advice(refusal, model, selection, try_converting) from None
-        counts = Counter(op.name for op in module.walk() if op.definition is not YIELD)
+        counts = Counter(op.name for op in module.walk() if op.definition not in (YIELD, VARIABLE))
         size, interfaces = written.stat().st_size, _interfaces(module)
         check_budgets(options, size, {each.key: each.peak_bytes for each in interfaces})
         verification = None

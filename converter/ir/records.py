@@ -73,6 +73,7 @@ class Subset(NamedTuple):
     max_rank: int | None = None
     bits: tuple[int, ...] = (8, 16)  # of quantized data
     constants: tuple[str, ...] = ()  # the operands that must be constant
+    faulty: tuple[str, ...] = ()  # the flags among the attributes that it gets wrong
 
 
 class Weights(NamedTuple):

@@ -18,6 +18,7 @@ from .kernels import (
     has_narrow_bias,
     is_hybrid,
     is_per_channel,
+    on_2_14,
     on_micro,
     versions,
 )
@@ -108,3 +109,4 @@ def _lower_batch_matmul(b: Builder, x: Value, y: Value, *, adj_x: bool, adj_y: b
 
 
 on_micro(BATCH_MATMUL, FULLY_CONNECTED)
+on_2_14(BATCH_MATMUL, faulty=("adj_x",))

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from ...converter.ir import Block, Builder, DType, Effect, Kernel, Op, OpDef, TensorType, Value, tfl
 from ...converter.ir.dims import broadcast
 from ...converter.ir.types import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING
+from ...converter.ops.common import known_int
 from ...converter.ops.reshaping import move_axis
-from ...converter.ops.sizes import insert_axes, reshape, size_product, sizes_of
+from ...converter.ops.sizes import insert_axes, reshape, size_of, size_product, sizes_of
+from ...converter.ops.slicing import subscript_axis
 from .empty import unpack_by_slices
 
 _INDICES = (INT32, INT64)
@@ -183,6 +186,13 @@ def _power_loop(b: Builder, x: Value, exponent: Value) -> Value:
     return b.insert(Op(tfl.records["while"], initial, types, {}, b.location, [condition, body])).result
 
 
+def _split_by_slices(b: Builder, op: Op, axis: Value, x: Value) -> list[Value]:
+    index = known_int(axis, "axis")
+    length = b.floor_div(size_of(b, x, index), len(op.results))
+    bounds = [b.mul(length, part) for part in range(len(op.results) + 1)]
+    return [subscript_axis(b, x, index, slice(*pair)) for pair in pairwise(bounds)]
+
+
 _EXPANSIONS: dict[OpDef, Callable[..., Value | list[Value]]] = {
     tfl.abs: lambda b, op, x: b.maximum(x, b.neg(x)),
     tfl.sign: lambda b, op, x: b.minimum(b.maximum(x, -1), 1),
@@ -198,6 +208,7 @@ _EXPANSIONS: dict[OpDef, Callable[..., Value | list[Value]]] = {
     tfl.unsorted_segment_prod: by_segment(tfl.reduce_prod, 1),
     tfl.unsorted_segment_max: by_segment(tfl.reduce_max, -(2**63)),
     tfl.unsorted_segment_min: by_segment(tfl.reduce_min, 2**63 - 1),
+    tfl.split: _split_by_slices,
     tfl.unpack: lambda b, op, x: unpack_by_slices(b, op),
 }
 """int32 and int64 ops in terms of others that have kernels for them."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ...converter.errors import ModelError
 from ...converter.ir import Function, Module, Op, Replacement, Rewriter, Rule, rewrite, rule_on, tfl
 from ...converter.ir.types import FLOAT32, INT32, INT64
+from ...converter.ops.reshaping import move_axis
 from ...converter.targets import Target
 from ..context import Context
 from .dtypes import fit_dtypes, indices_of, missing_dtype
@@ -47,6 +48,10 @@ def fit_to_target(module: Module, context: Context, last_rules: Sequence[Rule]) 
         if kernel is None:
             substitute = SUBSTITUTES.get(op.definition)
             return substitute and substitute(b, op, *op.operands)
+        if op.definition is tfl.batch_matmul and "adj_x" in _faulty(op, target):
+            op.set_operand(0, move_axis(b, op.data, -1, -2))
+            op.attrs["adj_x"] = False
+            return op.results
         if missing_dtype(op, kernel):
             if not target.is_micro:
                 return fit_dtypes(b, op, kernel)
@@ -85,6 +90,11 @@ def _computed(op: Op, target: Target) -> list[str]:
     return [spec.name for operand, spec in pairs if subset and spec.name in subset.constants and not operand.constant]
 
 
+def _faulty(op: Op, target: Target) -> list[str]:
+    subset = target.subset(op.definition)
+    return [flag for flag in subset.faulty if op.attrs.get(flag)] if subset else []
+
+
 def target_fault(op: Op, target: Target) -> str | None:
     """What keeps the op from the target, beyond the dtypes and ranks of its kernel."""
     if target.is_micro and not _is_static(op):
@@ -94,6 +104,8 @@ def target_fault(op: Op, target: Target) -> str | None:
         return "TFLite Micro needs static shapes, and that of its result depends on the data" if is_cause else None
     if names := _computed(op, target):
         return f"{target} needs its {' and '.join(names)} constant"
+    if flags := _faulty(op, target):
+        return f"{target} computes it wrongly with {' and '.join(flags)}"
     if target.is_micro and any(index.dtype is INT64 for index in indices_of(op)):
         return "TFLite Micro takes no int64 indices; cast them to int32 in the model"
     if lacks_width(op, target):

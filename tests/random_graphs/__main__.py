@@ -3,12 +3,14 @@
 import argparse
 import sys
 
+from target_runtimes import runtime_for
+
 from . import describe, fault_in, generate, shrink
 
 parser = argparse.ArgumentParser("python -m random_graphs", description=__doc__)
 parser.add_argument("count", type=int)
 parser.add_argument("--first-seed", type=int, default=0)
-parser.add_argument("--target", default="litert", help="Micro cannot run every graph, so its refusals are no failures")
+parser.add_argument("--target", default="litert", help="for any runtime but LiteRT, a refusal is no failure")
 parser.add_argument("--runtime-version")
 parser.add_argument("--rnn", default="loop")
 options = vars(parser.parse_args())
@@ -18,7 +20,7 @@ failures = refusals = 0
 for seed in range(first_seed, first_seed + count):
     graph = generate(seed, **options)
     fault = fault_in(graph)
-    if fault and options["target"] == "micro" and fault.startswith("Refusal"):
+    if fault and runtime_for(options) and fault.startswith("Refusal"):
         refusals += 1
         print(f"seed {seed} is refused: {fault.splitlines()[1].strip()}", flush=True)
     elif fault:
