@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +24,7 @@ from ..passes.manager import run_pipeline
 from ..passes.pipelines import plan, require_in, with_added, without_quantization
 from ..passes.plugins import load_file
 from ..passes.refusal import Refusal
+from ..passes.registry import Step
 from .builds import check_apart, check_budgets, depfile_text, files_among
 from .files import check_output, draft_module, output_suffix, pipeline_for, read_source, runnable_draft
 from .quantizing import prepare_quantization
@@ -30,6 +32,7 @@ from .stages import Stages, without_cycle_collection
 
 if TYPE_CHECKING:
     from ..converter.runtime.verification.results import Verification
+    from .describing import Chronicle
 
 _LARGEST_CONSTANT_SHOWN = 64
 
@@ -64,86 +67,120 @@ def convert(
     observer: Observer | None = None,
 ) -> Result:
     """Convert `model` to `output`, or raise a TflcError and leave `output` as it was."""
-    observer = observer or Observer()
-    check_output(output, options.format)
-    outputs = [output, *options.paths(written=True)]
-    for path in outputs:
-        check_writable(path)
-    stages, context = Stages(observer), Context(observer)
-    context.target = choose_target(options.target, options.runtime_version)
-    context.target.check_quantization(options.quantize)
-    prepare_quantization(context, options)
-    recipe_modes = context.recipe.modes if context.recipe else ()
-    loaded = {str(file): load_file(Path(file)) for file in options.load_pass}
-    steps = with_added(
-        plan(pipeline_for(model, output, options), options.skip_pass, options.pass_settings(), recipe_modes),
-        options.add_pass,
-    )
-    for file, names in loaded.items():
-        if all(step.pass_.name not in names for step in steps):
-            raise UsageError(f"no pass of {file!r} is in the pipeline; add --add-pass {names[0]}")
-    printed = {name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after}
-
-    @contextmanager
-    def around_pass(name: str) -> Iterator[None]:
-        with stages.run(name):
-            yield
-        if chronicle:
-            chronicle.after_pass(module)
-        if name in printed or "all" in printed:
-            from ..converter.formats.mlir import to_text
-
-            observer.module_after(name, to_text(module, elide_above=_LARGEST_CONSTANT_SHOWN))
-
-    def try_converting(cut: Module) -> None:
-        trial = Context()
-        trial.target = context.target
-        run_pipeline(cut, without_quantization(steps), nullcontext, context=trial)
-        check_kernels(cut, trial.target)
-
+    conversion = _Conversion(model, output, selection, options, observer or Observer())
     with without_cycle_collection(), Drafts() as drafts:
-        with stages.run("read"):
-            module, notes, files = read_source(model, selection)
-        chronicle = None
-        if options.report is not None:
+        return conversion.run(drafts)
+
+
+class _Conversion:
+    """Making one refuses all that can be refused before the model is read."""
+
+    def __init__(self, model: Path, output: Path, selection: Selection, options: Options, observer: Observer) -> None:
+        self._model, self._output, self._selection, self._options = model, output, selection, options
+        self._observer, self._stages = observer, Stages(observer)
+        self._outputs = [output, *options.paths(written=True)]
+        check_output(output, options.format)
+        for path in self._outputs:
+            check_writable(path)
+        self._context = context = Context(observer)
+        context.target = choose_target(options.target, options.runtime_version)
+        context.target.check_quantization(options.quantize)
+        prepare_quantization(context, options)
+        self._steps = steps = self._plan()
+        self._printed = {
+            name if name == "all" else require_in(steps, name, "--print-after") for name in options.print_after
+        }
+        self._chronicle: Chronicle | None = None  # kept only for a report
+
+    def _plan(self) -> list[Step]:
+        options, recipe = self._options, self._context.recipe
+        loaded = {str(file): load_file(Path(file)) for file in options.load_pass}
+        pipeline = pipeline_for(self._model, self._output, options)
+        steps = plan(pipeline, options.skip_pass, options.pass_settings(), recipe.modes if recipe else ())
+        steps = with_added(steps, options.add_pass)
+        for file, names in loaded.items():
+            if all(step.pass_.name not in names for step in steps):
+                raise UsageError(f"no pass of {file!r} is in the pipeline; add --add-pass {names[0]}")
+        return steps
+
+    def run(self, drafts: Drafts) -> Result:
+        module, files = self._read()
+        written = self._lower_and_write(module, drafts)
+        size, interfaces = written.stat().st_size, _interfaces(module)
+        check_budgets(self._options, size, {each.key: each.peak_bytes for each in interfaces})
+        verification = self._verify(module, written, drafts)
+        files = files_among([*files, *self._context.files_read])
+        check_apart(self._outputs, files)
+        counts = Counter(op.name for op in module.walk() if op.definition not in (YIELD, VARIABLE))
+        timings, fidelity = self._stages.timings, self._context.fidelity
+        result = Result(self._output, size, interfaces, counts, timings, files, verification, fidelity)
+        self._write_side_files(module, result, drafts)
+        return result
+
+    def _read(self) -> tuple[Module, list[Path]]:
+        with self._stages.run("read"):
+            module, notes, files = read_source(self._model, self._selection)
+        if self._options.report is not None:
             from .describing import Chronicle
 
-            chronicle = Chronicle(model, module, files, notes)
-        files = [*files, *options.paths(written=False)]
-        check_apart(outputs, files)
+            self._chronicle = Chronicle(self._model, module, files, notes)
+        files = [*files, *self._options.paths(written=False)]
+        check_apart(self._outputs, files)
         for note in notes:
-            observer.note(note)
-        try:
-            run_pipeline(module, steps, around_pass, options.verify_each, context)
-            with stages.run("write"):
-                if context.target != LITERT:
-                    check_kernels(module, context.target)
-                written = draft_module(module, output, drafts, observer.advanced, options)
-        except Refusal as refusal:
-            with stages.run("find-a-cut"):
-                raise with_advice(refusal, model, selection, try_converting) from None
-        counts = Counter(op.name for op in module.walk() if op.definition not in (YIELD, VARIABLE))
-        size, interfaces = written.stat().st_size, _interfaces(module)
-        check_budgets(options, size, {each.key: each.peak_bytes for each in interfaces})
-        verification = None
-        if options.verify or options.verify_data is not None or options.verify_tolerance is not None:
-            from .verification import verify_draft
+            self._observer.note(note)
+        return module, files
 
-            with stages.run("verify"):
-                flatbuffer = runnable_draft(module, output, written, drafts, options)
-                verification = verify_draft(model, selection, flatbuffer, options, context)
-        files = files_among([*files, *context.files_read])
-        check_apart(outputs, files)
-        if chronicle and options.report is not None:
+    def _lower_and_write(self, module: Module, drafts: Drafts) -> Path:
+        around_pass = partial(self._around_pass, module)
+        try:
+            run_pipeline(module, self._steps, around_pass, self._options.verify_each, self._context)
+            with self._stages.run("write"):
+                if self._context.target != LITERT:
+                    check_kernels(module, self._context.target)
+                return draft_module(module, self._output, drafts, self._observer.advanced, self._options)
+        except Refusal as refusal:
+            with self._stages.run("find-a-cut"):
+                raise with_advice(refusal, self._model, self._selection, self._try_converting) from None
+
+    @contextmanager
+    def _around_pass(self, module: Module, name: str) -> Iterator[None]:
+        with self._stages.run(name):
+            yield
+        if self._chronicle:
+            self._chronicle.after_pass(module)
+        if name in self._printed or "all" in self._printed:
+            from ..converter.formats.mlir import to_text
+
+            self._observer.module_after(name, to_text(module, elide_above=_LARGEST_CONSTANT_SHOWN))
+
+    def _try_converting(self, cut: Module) -> None:
+        trial = Context()
+        trial.target = self._context.target
+        run_pipeline(cut, without_quantization(self._steps), nullcontext, context=trial)
+        check_kernels(cut, trial.target)
+
+    def _verify(self, module: Module, written: Path, drafts: Drafts) -> Verification | None:
+        options = self._options
+        if not options.verify and options.verify_data is None and options.verify_tolerance is None:
+            return None
+        from .verification import verify_draft
+
+        with self._stages.run("verify"):
+            flatbuffer = runnable_draft(module, self._output, written, drafts, options)
+            return verify_draft(self._model, self._selection, flatbuffer, options, self._context)
+
+    def _write_side_files(self, module: Module, result: Result, drafts: Drafts) -> None:
+        options = self._options
+        if self._chronicle and options.report is not None:
             from ..report.page import render
 
-            with stages.run("report"), drafts.open(Path(options.report)) as file:
-                found = chronicle.describe(module, stages.timings, (output_suffix(output, options.format), size))
-                file.write(render(found, output, verification, context.fidelity))
-        if options.depfile:
+            with self._stages.run("report"), drafts.open(Path(options.report)) as file:
+                suffix = output_suffix(self._output, options.format)
+                found = self._chronicle.describe(module, result.timings, (suffix, result.size))
+                file.write(render(found, self._output, result.verification, result.fidelity))
+        if options.depfile is not None:
             with drafts.open(Path(options.depfile)) as file:
-                file.write(depfile_text(output, files))
-    return Result(output, size, interfaces, counts, stages.timings, files, verification, context.fidelity)
+                file.write(depfile_text(self._output, result.files_read))
 
 
 def _interfaces(module: Module) -> list[Interface]:

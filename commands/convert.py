@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 @click.command(cls=GroupedCommand, epilog="A flag with ... may be repeated. --no-NAME undoes a config file's NAME.")
 @click.argument("model", required=False, metavar="MODEL", type=click.Path(path_type=Path))
 def convert(**flags: Any) -> None:
-    """Convert MODEL: a SavedModel folder, a GraphDef or a Keras file."""
+    """Convert a model to TFLite or MLIR.
+
+    MODEL is a SavedModel folder, a GraphDef, or a Keras, .tflite or .mlir file.
+    """
     run_conversion(given(flags))
 
 
