@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from ..converter.errors import ModelError
 from ..converter.ir import Attributes, Block, Builder, Module, Op, OpDef, SymbolRef, TensorType, Value
+from ..converter.ir.dims import symbol
 from ..converter.ir.types import BOOL
 from ..converter.ops import control
 from ..converter.ops.common import build_tf
@@ -73,7 +74,12 @@ class _Inliner:
     def __init__(self, module: Module) -> None:
         self._module = module
         bodies = {name: function.body.walk() for name, function in module.functions.items()}
-        calls = {name: [callee for op in ops for callee in _callees(op)] for name, ops in bodies.items()}
+        declared = {op.attrs.get("sym_name") for op in module.declarations}  # text may leave out a function's body
+        calls = {
+            name: [callee for op in ops for callee in _callees(op) if callee not in declared]
+            for name, ops in bodies.items()
+        }
+        self._declared = declared
         self._check_growth(calls, {name: len(ops) for name, ops in bodies.items()})
         self._calls = calls
         self._callers = Counter(callee for callees in calls.values() for callee in callees)
@@ -100,6 +106,9 @@ class _Inliner:
             op, depth = pending.pop()
             if depth > MAX_NESTING:
                 raise ModelError(f"node {op.location!r} is inside more than {MAX_NESTING} nested branches and loops")
+            if self._declared and not self._declared.isdisjoint(_callees(op)):
+                self._callers.update(_callees(op))
+                continue
             if op.definition in _REGION_FORMS:
                 op = self._to_regions(op, _REGION_FORMS[op.definition])
             if op.definition in _INLINED_OPS:
@@ -124,22 +133,35 @@ class _Inliner:
             regions = [self._loop_region(op, part) for part in ("cond", "body")]
         else:
             selector, *arguments = op.operands
-            operands = [build_tf(b, "ToBool", [selector], BOOL) if form is control.IF_REGION else selector]
+            operands = [_truth(b, [selector]) if form is control.IF_REGION else selector]
             regions = [self._fill(Block(), name, op, arguments, op.results) for name in _callees(op)]
         holder = b.insert(Op(form, operands, [TensorType(r.dtype) for r in op.results], {}, op.location, regions))
         if "device" in op.attrs:
             holder.attrs["device"] = op.attrs["device"]
         for old, new in zip(op.results, holder.results, strict=True):
+            self._declare_alike(old, new)
             old.replace_uses(new)
         op.erase()
         return holder
 
+    def _declare_alike(self, old: Value, new: Value) -> None:
+        """Text is printed again with no inference in between, so a copy keeps the type that was written."""
+        written = self._module.written
+        if self._module.is_verbatim and old.dtype is new.dtype:
+            new.type = old.type._replace(shape=old.type.shape and tuple(n if type(n) is int else symbol() for n in old.shape))
+            if old in written.elements:
+                written.elements[new] = written.elements[old]
+            if old.op and new.op and old.op in written.ops and old.op.definition is new.op.definition:
+                written.ops[new.op] = written.ops[old.op]
+
     def _loop_region(self, loop: Op, part: str) -> Block:
         region = Block(TensorType(operand.dtype) for operand in loop.operands)
+        for old, new in zip(self._module.functions[loop.attrs[part].name].body.arguments, region.arguments, strict=False):
+            self._declare_alike(old, new)
         self._fill(region, loop.attrs[part].name, loop, region.arguments, loop.results if part == "body" else None)
         if part == "cond":
             end = region.terminator
-            end.set_operands([build_tf(Builder(region, end, loop.location), "ToBool", end.operands, BOOL)])
+            end.set_operands([_truth(Builder(region, end, loop.location), end.operands)])
         return region
 
     def _fill(
@@ -157,7 +179,10 @@ class _Inliner:
         """The ops and results of a function that `site` calls on `arguments`."""
         self._callers[name] -= 1
         if self._callers[name]:
-            body = self._module.functions[name].body.clone({})
+            copies: dict[Value, Value] = {}
+            body = self._module.functions[name].body.clone(copies)
+            for old, new in copies.items():
+                self._declare_alike(old, new)
             self._callers.update(self._calls[name])
         else:
             body = self._module.functions.pop(name).body
@@ -175,6 +200,12 @@ class _Inliner:
             for op in body.walk():
                 op.location = f"{site.location}/{op.location}"
         return body.ops(), results
+
+
+def _truth(b: Builder, operands: Sequence[Value]) -> Value:
+    truth = build_tf(b, "ToBool", operands, BOOL)
+    truth.type = TensorType(BOOL, ())
+    return truth
 
 
 def _dtypes(values: Sequence[Value]) -> list[object]:

@@ -160,7 +160,7 @@ def test_a_saved_model_straight_after_reading(tmp_path):
     tf.saved_model.save(model, str(tmp_path), model.serve)
     text = reprinted(to_text(read_model(tmp_path, Selection()).module))
     for expected in (
-        '"tf_saved_model.session_initializer"() <{initializers = [@restore_variables, @initialize]}>',
+        '"tf_saved_model.session_initializer"() <{initializers = [@restore_variables, @__saved_model_init_op]}>',
         'tf_saved_model.exported_names = ["serving_default"]',
         'tensor<?x2xf32> {tf_saved_model.index_path = ["x"]}',
         *(f'tf_saved_model.initializer_type = "{kind}_op"' for kind in ("restore", "init")),
@@ -176,12 +176,12 @@ def test_a_constant_takes_the_dialect_of_its_first_user():
         return raw(b, tf.AddV2, [b.mul(x, 2), b.constant(X)], [x.type])
 
     assert to_text(module_of(build, x=floats(3))).splitlines()[2:-2] == [
-        '    %1 = "tfl.pseudo_const"() {value = dense<2.0> : tensor<f32>} : () -> tensor<f32> loc("node")',
-        '    %2 = "tfl.mul"(%0, %1) {fused_activation_function = "NONE"} : '
+        '    %0 = "tfl.pseudo_const"() {value = dense<2.0> : tensor<f32>} : () -> tensor<f32> loc("node")',
+        '    %1 = "tfl.mul"(%arg0, %0) {fused_activation_function = "NONE"} : '
         '(tensor<3xf32>, tensor<f32>) -> tensor<3xf32> loc("node")',
-        '    %3 = "tf.Const"() {value = dense<[1.0, 2.0, 3.0]> : tensor<3xf32>} : () -> tensor<3xf32> loc("node")',
-        '    %4 = "tf.AddV2"(%2, %3) : (tensor<3xf32>, tensor<3xf32>) -> tensor<3xf32> loc("node")',
-        '    "func.return"(%4) : (tensor<3xf32>) -> ()',
+        '    %2 = "tf.Const"() {value = dense<[1.0, 2.0, 3.0]> : tensor<3xf32>} : () -> tensor<3xf32> loc("node")',
+        '    %3 = "tf.AddV2"(%1, %2) : (tensor<3xf32>, tensor<3xf32>) -> tensor<3xf32> loc("node")',
+        "    return %3 : tensor<3xf32>",
     ]
 
 

@@ -46,6 +46,16 @@ def exported(text):
     return model
 
 
+def imported(model):
+    """The text that upstream makes of a flatbuffer."""
+    import tensorflow  # noqa: F401 (loads the libraries that the next import links to)
+    from tensorflow.compiler.mlir.lite.python import _pywrap_converter_api as api
+
+    text = api.FlatBufferToMlir(model, False)
+    assert text, "upstream refused the flatbuffer; its reasons are on standard error"
+    return text
+
+
 def metadata(model):
     return {entry.name.decode(): bytes(model.buffers[entry.buffer].data) for entry in model.metadata}
 

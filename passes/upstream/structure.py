@@ -75,6 +75,7 @@ def functional_to_executor(module: Module) -> None:
     to_verbatim(module)
     for function in module.functions.values():
         wrap(function)
+    module.written.homes.clear()  # constants move into the islands too
 
 
 @register("tf-strip-saved-module-metadata")

@@ -26,7 +26,7 @@ from .writer import print_module
 
 DEFAULT_KEY = "serving_default"
 
-_FORWARDING = ("tensor.cast", "quant.stats", "quantfork.stats", "quant.stats_ref")
+_FORWARDING = ("tensor.cast", "tf.Cast", "quant.stats", "quantfork.stats", "quant.stats_ref")
 _SCOPES = ("tf_device.launch", "tf_device.cluster", "tfl.control_node")  # they say where or when their ops run
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ...ir.written import Location, Verbatim
 from .attribute_parser import AttributeParser, file_location
 from .custom_forms import Parsed, custom_form
 from .dialects import attribute_text
+from .scanner import TextError
 from .type_parser import Alias, Type
 
 MAX_RESULTS = 1_000_000
@@ -21,6 +23,10 @@ _LABEL = re.compile(rb"\^[\w$.-]+")
 _ALIAS_NAME = re.compile(rb"[#!][\w$]+")
 _DEFERRED_LOCATION = re.compile(rb"loc\(\s*(#[\w$]+)\s*\)")
 _ISOLATED = ("func.func", "builtin.module")
+_NO_TEXT = {
+    b"ML\xefR": "this is MLIR bytecode; print it as text first",
+    (BOM_UTF16_LE, BOM_UTF16_BE): "this text is UTF-16; save it as UTF-8",
+}
 _ONE_BLOCK = "regions of several blocks are not supported; use structured control flow"
 
 
@@ -48,6 +54,9 @@ class Parser(AttributeParser):
         self._deferred: list[tuple[Op, bytes, int]] = []  # location aliases are defined at the end
 
     def file_contents(self) -> list[Op]:
+        for start, cause in _NO_TEXT.items():
+            if self.text.startswith(start):
+                raise TextError(self.file, 1, 1, cause, "")
         block = Block()
         while self.position < len(self.text):
             if self.at((b"#", b"!")):

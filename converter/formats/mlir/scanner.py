@@ -32,7 +32,7 @@ class TextError(ModelError):
     """A fault at one place in the text, which it shows."""
 
     def __init__(self, file: str, line: int, column: int, message: str, excerpt: str) -> None:
-        super().__init__(f"{file}:{line}:{column}: {message}\n{excerpt}")
+        super().__init__(f"{file}:{line}:{column}: {message}\n{excerpt}".rstrip())
         self.line = line
         self.message = message
 

@@ -169,7 +169,6 @@ class TypeParser(Scanner):
         if axis is not None and shape is not None and (axis >= len(shape) or shape[axis] not in (UNKNOWN, len(scales))):
             raise self.error(f"this type has {len(scales)} scales, which do not fit its axis {axis}", position)
         zero_points = [int(pair[2] or 0) for pair in pairs if pair]
-        axis = 0 if block else axis
         is_narrow = low is not None and int(low) != least
         return TensorType(dtype, shape, WrittenQuantization(scales, zero_points, axis, is_narrow, int(block or 0)))
 

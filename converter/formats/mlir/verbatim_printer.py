@@ -12,7 +12,7 @@ from .dialects import Piece, Spelt, attribute_dict, attributes, spell_op, termin
 from .executor import GRAPH, ISLAND, is_control
 from .printer import Header, Operand, Printer, Region, Style, as_it_stands
 
-_CAST = Spelt("tensor.cast", {})
+_TF_CAST, _CAST = Spelt("tf.Cast", {"Truncate": ["false"]}), Spelt("tensor.cast", {})
 _DECLARED = {"sym_name", "sym_visibility", "function_type"}
 
 
@@ -106,7 +106,8 @@ class VerbatimPrinter(Printer):
 
         def cast(operand: Operand, like: Value) -> Operand:
             type = self.type_of(like)
-            return operand if operand.type == type else self.emit(_CAST, [operand], [type], op.location)[0]
+            spelt = _CAST if like.type.quantization else _TF_CAST  # TensorFlow's tools lack the tensor dialect
+            return operand if operand.type == type else self.emit(spelt, [operand], [type], op.location)[0]
 
         operands = list(map(cast, operands, callee.body.arguments))
         results = self.emit(self.spell(op), operands, list(map(self.type_of, callee.body.results)), op.location)
