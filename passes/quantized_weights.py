@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ..converter.ir import (
     YIELD,
     Constant,
@@ -17,6 +19,7 @@ from ..converter.ir import (
     rule_on,
     tfl,
 )
+from ..converter.ir.folding import evaluate
 from ..converter.ops.quantization import real_constant
 from .registry import register
 
@@ -24,7 +27,7 @@ from .registry import register
 @register("fold-quantized-weights")
 def fold_quantized_weights(module: Module) -> None:
     """Transpose and reshape quantized weights ahead of time, and multiply by them with FULLY_CONNECTED."""
-    rewrite(module, [transpose_stored, reshape_stored, multiply_by_stored, return_as_floats])
+    rewrite(module, [transpose_stored, flip_stored, reshape_stored, multiply_by_stored, return_as_floats])
 
 
 def _stored(value: Value) -> tuple[Value, Constant, Quantization] | None:
@@ -48,6 +51,28 @@ def transpose_stored(b: Rewriter, op: Op) -> Replacement:
     moved = Constant.derived(constant.dtype, shape, lambda array: array.transpose(order), constant)
     axis = None if quantization.axis is None else order.index(quantization.axis)
     return _restored(b, moved, stored.name, quantization, axis)
+
+
+@rule_on([tfl.strided_slice, tfl.reverse_v2])
+def flip_stored(b: Rewriter, op: Op) -> Replacement:
+    """XLA's transposed convolutions flip their filters. A slice that keeps the shape can do nothing else."""
+    found, bounds = _stored(op.data), [operand.constant for operand in op.operands[1:] if operand.constant]
+    if found is None or len(bounds) != len(op.operands) - 1 or op.result.type.shape != op.data.shape:
+        return None
+    stored, constant, quantization = found
+    if (axis := quantization.axis) is not None:
+        places = np.indices(constant.shape, np.float32, sparse=True)[axis]
+        [moved] = evaluate(op, [np.broadcast_to(places, constant.shape), *[bound.load() for bound in bounds]])
+        if moved.size and moved.flat[0]:
+            return None
+    flipped = Constant.derived(
+        constant.dtype,
+        constant.shape,
+        lambda *arrays: evaluate(op, arrays)[0].astype(constant.dtype.numpy),
+        constant,
+        *bounds,
+    )
+    return _restored(b, flipped, stored.name, quantization, axis)
 
 
 @rule_on([tfl.reshape, tfl.expand_dims, tfl.squeeze])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from ..converter.errors import ModelError
-from ..converter.ir import YIELD, Block, Builder, Effect, Function, Module, Op, Value, rewrite
+from ..converter.ir import YIELD, Block, Builder, Effect, Function, Module, Op, Value, rewrite, tf
 from ..converter.ir.effects import accesses
 from ..converter.ir.folding import fold
 from ..converter.ir.inference import try_infer
@@ -42,6 +42,7 @@ def freeze_variables(module: Module) -> None:
         if op.definition is VAR_IS_INITIALIZED_OP and op.block:
             _replace(op, Builder.in_front_of(op).constant(True))
     if any(op.definition.effect is Effect.WRITE for op in ops):
+        _drop_idle_writes(ops)
         _drop_unobserved_writes(module)
     handles: dict[str, list[Op]] = {}
     for op in ops:
@@ -113,6 +114,23 @@ def _run_ahead(module: Module, initializer: Block) -> None:
                 return
             else:
                 unsettled.update(touched)
+
+
+def _drop_idle_writes(ops: list[Op]) -> None:
+    """Keras on JAX assigns each variable that is not trained its own value. If that is all, it never changes."""
+    writes = [op for op in ops if op.block and op.definition.effect in (Effect.WRITE, Effect.UNKNOWN)]
+    idle = {op for op in writes if op.definition is ASSIGN_VARIABLE_OP and _writes_back(*op.operands)}
+    changed = {_name(x) for op in writes if op not in idle for x in op.operands if x.dtype is RESOURCE}
+    for op in idle:
+        if None not in changed and _name(op.operands[0]) not in changed:
+            op.erase()
+
+
+def _writes_back(handle: Value, value: Value) -> bool:
+    while value.op and value.op.definition in (tf.Identity, tf.IdentityN, tf.EnsureShape):
+        value = value.op.operands[value.op.results.index(value)]
+    read = value.op
+    return bool(read and read.definition is READ_VARIABLE_OP and _name(read.operands[0]) == _name(handle) is not None)
 
 
 def _drop_unobserved_writes(module: Module) -> None:

@@ -92,6 +92,13 @@ for _dtype in (np.int32, np.uint32, np.uint8):
 case("bitcast", each(*[lambda x, to=to: lax.bitcast_convert_type(x, to) for to in ("int32", "uint8")]), X)
 case("random bits", lambda seed: jax.random.bits(jax.random.key(seed), (2, 3)), np.int32(7))
 case("random normal", lambda seed: jax.random.normal(jax.random.split(jax.random.key(seed))[1], (5,)), np.int32(3))
+case(
+    "dropout",
+    lambda x, i: jnp.where(jax.random.bernoulli(jax.random.key(i), 0.5, x.shape), x, 0),
+    X,
+    np.int32(5),
+    symbolic=BATCH,
+)
 case("constant noise", lambda x: x + jax.random.uniform(jax.random.key(1), (5,)), X, symbolic=BATCH)
 
 # Shapes
@@ -243,6 +250,17 @@ case(
     symbolic=BATCH,
 )
 
+case(
+    "bilinear resize",
+    lambda x: [
+        jax.image.resize(x, (x.shape[0], *sizes), "bilinear", antialias=antialias)
+        for sizes in ((14, 16, 4), (10, 8, 4), (3, 5, 4), (7, 11, 6))
+        for antialias in (False, True)
+    ],
+    IMAGE,
+    symbolic=BATCH,
+)
+
 # Reductions
 case(
     "reduce",
@@ -309,6 +327,7 @@ case(
 )
 case("sort by two keys", lambda x, y: lax.sort((x.round(), y.astype(int), y), num_keys=2), X, Y)
 case("top_k", lambda x: lax.top_k(x, 3), X.round(), symbolic=BATCH)
+case("approximate top_k", lambda x: (lax.approx_max_k(x, 2), lax.approx_min_k(x, 2, 0)), X)
 case("searchsorted", lambda x, y: jnp.searchsorted(x[0].sort(), y), X, Y)
 
 # Control flow

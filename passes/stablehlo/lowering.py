@@ -17,7 +17,7 @@ from ...converter.ops.stablehlo import families as families
 from ...converter.ops.stablehlo.dialect import lower, name_of
 from ..control_flow import are_equal, drop_slots
 from ..refusal import refusal
-from . import DIALECTS, spellings
+from . import DIALECTS, ranges, shapes, spellings
 from .quantized import QuantizedTypes
 
 
@@ -35,7 +35,7 @@ def legalize(module: Module) -> bool:
                 f"the function {function.name!r} has a quantized type that TFLite lacks: {failure}"
             ) from None
         is_quantized |= bool(types)
-    rewrite(module, spellings.RULES)
+    rewrite(module, [*shapes.RULES, *ranges.RULES, *spellings.RULES])
     failures = {op: failure for op, failure in failures.items() if op.block is not None}
     if failures:
         raise refusal({op: x for op, x in failures.items() if not isinstance(x, UnknownRank)} or failures)
@@ -100,7 +100,7 @@ class _Lowering:
                 outlet.type = initial.type
                 if position in fixed:
                     outlet.replace_uses(initial)
-        op.definition, op.attrs = control.WHILE_REGION, {}
+        op.definition, op.attrs = control.WHILE, {}
         drop_slots(op, fixed)
         for region in op.regions:
             self.run(region)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ...converter.errors import Unsupported
-from ...converter.ir import Block, Builder, Op, TensorType, Value, tfl
+from ...converter.ir import Block, Builder, Op, Quantization, TensorType, Value, tfl
 from ...converter.ir.types import FLOAT32, INT8, INT16, UINT8
 from ...converter.ops.quantization import quantize, real_constant
 from ...converter.ops.stablehlo.broadcasts import compact
@@ -14,8 +14,8 @@ from ...converter.ops.uniform import Grid, levels_of, real_of, snap
 
 _CLAMPS = ("maximum", "minimum", "clamp")
 _PICKS = frozenset(
-    ["broadcast_in_dim", "dynamic_broadcast_in_dim", "reshape", "dynamic_reshape", "transpose", "slice", "reverse",
-     "dynamic_slice", "gather", "pad", "concatenate", "select", "reduce", "reduce_window", "optimization_barrier"]
+    ["reshape", "dynamic_reshape", "slice", "reverse", "dynamic_slice", "gather", "pad", "concatenate", "select",
+     "reduce", "reduce_window", "optimization_barrier"]
 )  # fmt: skip
 """Each element of their result is one of an operand's."""
 
@@ -90,7 +90,13 @@ def _stays_on(name: str, grid: Grid, sources: Sequence[Grid]) -> bool:
     if name in ("add", "subtract", *_CLAMPS):
         steps = grid.quantization.scales.tobytes()
         return grid.is_accumulator and all(source.quantization.scales.tobytes() == steps for source in sources)
-    return name in _PICKS and all(source == grid for source in sources)
+    if name in ("broadcast_in_dim", "dynamic_broadcast_in_dim", "transpose"):  # the scales' axis moves with the data
+        return bool(sources) and _without_axis(sources[0]) == _without_axis(grid)
+    return name in _PICKS and bool(sources) and all(source == grid for source in sources)
+
+
+def _without_axis(grid: Grid) -> Grid:
+    return grid._replace(quantization=Quantization(grid.quantization.scales, grid.quantization.zero_points))
 
 
 def _for_clamping(b: Builder, x: Value, grid: Grid) -> Value:

@@ -1,4 +1,4 @@
-"""What JAX spells in many ops and TFLite in one. The optimizer's own rules take over from here."""
+"""Functions that JAX spells in many ops and TFLite in one. The optimizer's own rules take over from here."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ...converter.ir import ANY, Array, Op, Replacement, Rewriter, Value, const, ints, rule, scalar, tfl, var
+from ...converter.ir.dims import is_nonnegative
 from ...converter.ir.folding import evaluate
 from ...converter.ops.stablehlo.elementwise import error_function
+from ..optimize.algebra import to_mean, to_square
 from ..optimize.matching import is_real
-from ..optimize.shapes import merge_reshapes, reshape_in_reduction
 
 _X, _AXES = var("x"), ints("axes")
 _MAX_FORMULA_OPS = 80
@@ -85,6 +86,30 @@ def to_mean_of_unknown_count(
     return b.mean(x, axes, keep_dims=keep_dims) if is_count and is_real(x) else None
 
 
+_MEAN = tfl.mean(_X, _AXES, keep_dims=True).named("mean")
+_ONE_PASS_VARIANCE = tfl.sub(tfl.mean(tfl.square(_X), _AXES, keep_dims=True).used_once(), tfl.square(_MEAN))
+
+
+@rule(tfl.maximum(scalar(0), _ONE_PASS_VARIANCE))
+def centre_before_squaring(b: Rewriter, x: Value, mean: Value, axes: tuple[int, ...]) -> Replacement:
+    """Flax's variance is a difference of two large numbers, which int8 cannot hold. This form is also shorter."""
+    return b.mean(b.square(b.sub(x, mean)), axes, keep_dims=True) if is_real(x) else None
+
+
+_Y = var("y")
+_QUOTIENT = tfl.floor_div(_X, _Y).named("quotient")
+_IS_INEXACT = tfl.not_equal(tfl.floor_mod(_X, _Y), scalar(0))
+_SIGNS_DIFFER = tfl.not_equal(tfl.sign(_X), var("sign"))
+
+
+@rule(tfl.select_v2(tfl.logical_and(_SIGNS_DIFFER, _IS_INEXACT), tfl.sub(_QUOTIENT, scalar(1)), var("quotient")))
+def drop_floor_correction(b: Rewriter, x: Value, y: Value, sign: Value, quotient: Value) -> Replacement:
+    """A size divided by a positive number needs none."""
+    sizes = x.dims() if x.contents is not None else None
+    is_plain = sizes and all(map(is_nonnegative, sizes)) and sign.ints() == (1,)
+    return quotient if is_plain else None
+
+
 _SHIFTED = tfl.sub(_X, tfl.reduce_max(_X, _AXES, keep_dims=True)).named("shifted")
 
 
@@ -121,8 +146,10 @@ def to_elu(b: Rewriter, x: Value, below: Value, alpha: Value | None = None) -> R
 
 
 RULES = [
-    reshape_in_reduction,
-    merge_reshapes,
+    to_mean,
+    to_square,
+    centre_before_squaring,
+    drop_floor_correction,
     to_erfc,
     to_erf,
     cancel_window_count,

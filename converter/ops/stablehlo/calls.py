@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from ...errors import ShapeError, Unsupported
 from ...ir import Builder, Op, Value
+from ..slicing import subscript_axis
 from .attributes import decoded
 from .dialect import lower, record_named, stablehlo
-from .sorting import top_k
+from .sorting import sort, top_k
 from .windows import reduce_dynamic_window
 
 _ANNOTATIONS = frozenset(
@@ -38,6 +39,10 @@ def _custom_call(b: Builder, *operands: Value, call_target_name: str, op: Op) ->
             return ()
         case "stablehlo.dynamic_top_k":
             return top_k(b, *operands)
+        case "ApproxTopK" if op.regions and attrs.get("aggregate_to_topk") and "top_k" in attrs:
+            axis = attrs.get("reduction_dim", -1)  # the exact answer meets any recall target
+            ordered = sort(b, *operands[: len(op.results)], op=op, dimension=axis)
+            return [subscript_axis(b, x, axis, slice(attrs["top_k"])) for x in ordered]
         case "stablehlo.dynamic_reduce_window" if op.regions:
             return reduce_dynamic_window(b, op.regions[0], operands)
     raise Unsupported(f"its target {call_target_name!r} is code outside the model, which LiteRT does not have")

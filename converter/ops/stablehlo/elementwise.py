@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...errors import Unsupported
-from ...ir import Builder, Op, Value
+from ...ir import Builder, DType, Op, Value, tfl
 from ...ir.dims import is_nonnegative
 from ...ir.folding import fold
 from ...ir.inference import infer
 from ...ir.records import Dialect
-from ...ir.types import BOOL, FLOAT32, INT32, UINT32
+from ...ir.types import BOOL, FLOAT32, INT32, INT64, UINT32, UINT64
 from ..common import build_tf
 from ..complex_numbers import is_complex
 from ..terms import Term
@@ -23,6 +23,7 @@ from .attributes import decoded
 from .broadcasts import implicitly
 from .dialect import chlo, like_tf, stablehlo
 
+_SIGNED = {UINT32: INT32, UINT64: INT64}
 _Formula = TypeVar("_Formula", bound=Callable[..., Value])
 
 
@@ -54,7 +55,7 @@ def _through(tf_name: str) -> Callable[..., Value]:
 
 _as_in_tensorflow(
     stablehlo,
-    subtract="Sub", negate="Neg", sqrt="Sqrt", rsqrt="Rsqrt", exponential="Exp", exponential_minus_one="Expm1",
+    sqrt="Sqrt", rsqrt="Rsqrt", exponential="Exp", exponential_minus_one="Expm1",
     log="Log", log_plus_one="Log1p", logistic="Sigmoid", tanh="Tanh", sine="Sin", cosine="Cos", tan="Tan",
     atan2="Atan2", floor="Floor", ceil="Ceil", round_nearest_even="Round", is_finite="IsFinite", complex="Complex",
 )  # fmt: skip
@@ -63,6 +64,20 @@ _as_in_tensorflow(
     acos="Acos", acosh="Acosh", asin="Asin", asinh="Asinh", atan="Atan", atanh="Atanh", cosh="Cosh", sinh="Sinh",
     tan="Tan", erf_inv="Erfinv", lgamma="Lgamma", digamma="Digamma", conj="Conj", is_inf="IsInf",
 )  # fmt: skip
+
+
+def bitcast(b: Builder, x: Value, dtype: DType) -> Value:
+    source = x.op
+    is_undone = source is not None and source.definition is tfl.bitcast and source.data.dtype is dtype
+    return source.data if source and is_undone else b.bitcast(x, dtype=dtype)
+
+
+def _wrapping(b: Builder, compute: Callable[..., Value], *operands: Value) -> Value:
+    """The kernels for signed integers give the same bits."""
+    dtype = operands[0].dtype
+    if dtype not in _SIGNED:
+        return compute(*operands)
+    return bitcast(b, compute(*[bitcast(b, x, _SIGNED[dtype]) for x in operands]), dtype)
 
 
 def error_function(b: Builder, name: str, x: Value) -> Value:
@@ -76,8 +91,10 @@ def error_function(b: Builder, name: str, x: Value) -> Value:
 pointwise("erf", chlo)(lambda b, x: error_function(b, "Erf", x))
 pointwise("erfc", chlo)(lambda b, x: error_function(b, "Erfc", x))
 pointwise("square", chlo)(lambda b, x: b.mul(x, x))
-pointwise("add")(lambda b, x, y: b.logical_or(x, y) if x.dtype is BOOL else b.add(x, y))
-pointwise("multiply")(lambda b, x, y: b.logical_and(x, y) if x.dtype is BOOL else b.mul(x, y))
+pointwise("add")(lambda b, x, y: b.logical_or(x, y) if x.dtype is BOOL else _wrapping(b, b.add, x, y))
+pointwise("multiply")(lambda b, x, y: b.logical_and(x, y) if x.dtype is BOOL else _wrapping(b, b.mul, x, y))
+pointwise("subtract")(lambda b, x, y: _wrapping(b, b.sub, x, y))
+pointwise("negate")(lambda b, x: _wrapping(b, b.neg, x))
 pointwise("real")(lambda b, z: like_tf("Real")(b, z) if is_complex(z) else z)
 pointwise("imag")(lambda b, z: like_tf("Imag")(b, z) if is_complex(z) else b.constant(0, z.dtype))
 pointwise("round_nearest_afz")(lambda b, x: Term(b, x).round_away().value)
@@ -119,7 +136,7 @@ def select(b: Builder, condition: Value, x: Any, y: Any) -> Value:
 
 
 @pointwise("abs")
-def _abs(b: Builder, x: Value, *, dtype: Any) -> Value:
+def _abs(b: Builder, x: Value, *, dtype: DType) -> Value:
     return like_tf("ComplexAbs")(b, x, Tout=dtype) if is_complex(x) else b.abs(x)
 
 
@@ -189,7 +206,7 @@ def _compare(b: Builder, x: Value, y: Value, *, comparison_direction: str, compa
 
 
 @pointwise("convert")
-def convert(b: Builder, x: Value, *, dtype: Any) -> Value:
+def convert(b: Builder, x: Value, *, dtype: DType) -> Value:
     """XLA saturates a float that the integer type cannot hold."""
     if dtype is BOOL and x.dtype is not BOOL:
         return b.not_equal(x, 0)
@@ -198,6 +215,10 @@ def convert(b: Builder, x: Value, *, dtype: Any) -> Value:
         x = b.minimum(b.maximum(b.cast(x, dtype=FLOAT32), limits.min), limits.max)
     elif x.dtype.is_float and dtype.numpy.kind == "u":
         x = b.maximum(x, 0)
+    if x.constant is None and x.dtype is not dtype and not (x.dtype.is_float or dtype.is_float):  # CAST lacks uint64
+        if dtype is UINT64:
+            return bitcast(b, b.cast(x, dtype=INT64), dtype)
+        x = bitcast(b, x, INT64) if x.dtype is UINT64 else x
     return b.cast(x, dtype=dtype)
 
 

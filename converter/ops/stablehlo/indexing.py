@@ -18,7 +18,7 @@ from ..terms import Term
 from ..xla import GatherAxes, gather_windows
 from .dialect import apply_region, combiner, stablehlo
 from .elementwise import select
-from .shapes import as_index, clamped_starts, iota, sizes_in, spread_like, take_window
+from .shapes import as_index, clamped_starts, iota, is_whole, sizes_in, spread_like, take_window, window_at
 
 _SEGMENT_KINDS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min", "or": "max", "and": "min"}
 
@@ -40,11 +40,8 @@ def _with_positions(b: Builder, indices: Value, axes: Sequence[int]) -> Value:
 
 
 def _window_starts(b: Builder, x: Value, index: Value, axes: Sequence[int]) -> list[Size]:
-    return [element(b, index, axes.index(axis)) if axis in axes else 0 for axis in range(x.rank)]
-
-
-def _is_whole(x: Value, axis: int, length: Size) -> bool:
-    return (length.dims() if isinstance(length, Value) else (length,)) == (x.shape[axis],)
+    starts = sizes_in(b, index)
+    return [starts[axes.index(axis)] if axis in axes else 0 for axis in range(x.rank)]
 
 
 @stablehlo.lowering("gather", "dynamic_gather")
@@ -60,11 +57,11 @@ def _gather(
     indices = _index_vectors(b, indices, index_vector_dim)
     batching = [axis - (axis > index_vector_dim) for axis in start_indices_batching_dims]
     if indices.rank == 1:
-        part = take_window(b, x, clamped_starts(b, x, _window_starts(b, x, indices, start_index_map), window), window)
+        part = window_at(b, x, _window_starts(b, x, indices, start_index_map), window)
         return b.squeeze(part, squeeze_dims=tuple(collapsed_slice_dims)) if collapsed_slice_dims else part
     others = [axis for axis in range(x.rank) if axis not in (*start_index_map, *operand_batching_dims)]
     is_simple = len(start_index_map) == 1 and start_index_map == collapsed_slice_dims
-    if is_simple and all(_is_whole(x, axis, window[axis]) for axis in others):
+    if is_simple and all(is_whole(x, axis, window[axis]) for axis in others):
         return _take(b, x, indices, start_index_map[0], operand_batching_dims, batching, offset_dims)
     collapsed, indexed = [*collapsed_slice_dims, *operand_batching_dims], [*start_index_map, *operand_batching_dims]
     axes = GatherAxes(offset_dims, collapsed, indexed, indices.rank - 1)
@@ -131,7 +128,7 @@ def _scatter(
 
 def _update_window(b: Builder, op: Op, x: Value, starts: Sequence[Size], update: Value, fits: Value) -> Value:
     window = sizes_of(b, update)
-    corner = clamped_starts(b, x, starts, window)
+    corner = vector(b, clamped_starts(b, x, starts, window))
     old = take_window(b, x, corner, window)
     new = spread_like(b, select(b, fits, apply_region(b, op.regions[0], [old, update])[0], old), old)
     return new if new.shape == x.shape else b.dynamic_update_slice(x, new, corner)

@@ -8,7 +8,7 @@ from ...ir import Builder, DType, Op, Value
 from ...ir.types import BOOL, DTYPES, INT32, INT64, UINT8
 from .broadcasts import uniform_number
 from .dialect import like_tf, stablehlo
-from .elementwise import is_everywhere, pointwise, select
+from .elementwise import bitcast, is_everywhere, pointwise, select
 
 pointwise("xor")(lambda b, x, y: b.not_equal(x, y) if x.dtype is BOOL else like_tf("BitwiseXor")(b, x, y))
 pointwise("not")(lambda b, x: b.logical_not(x) if x.dtype is BOOL else like_tf("Invert")(b, x))
@@ -47,7 +47,7 @@ def _possible_bits(b: Builder, x: Value) -> int:
 
 
 def _viewed(b: Builder, x: Value, prefix: str) -> Value:
-    return b.bitcast(x, dtype=DTYPES[f"{prefix}{8 * x.dtype.itemsize}"])
+    return bitcast(b, x, DTYPES[f"{prefix}{8 * x.dtype.itemsize}"])
 
 
 def _is_too_far(b: Builder, count: Value) -> Value:

@@ -14,6 +14,7 @@ from ..reversing import reverse
 from ..sizes import insert_axes
 from ..terms import Term, elements
 from .dialect import like_tf, stablehlo
+from .resizing import as_resize
 
 
 def _accumulated(b: Builder, op: Op, x: Value, y: Value, compute: Callable[[Value, Value], Value]) -> Value:
@@ -33,6 +34,8 @@ def _dot_general(
     other = [*rhs_batching_dimensions, *rhs_contracting_dimensions]
     if not len(own) == len(set(own) & set(range(x.rank))) == len(set(other) & set(range(y.rank))) == len(other):
         raise ShapeError("its dimension numbers do not fit its operands")
+    if len(own) == 1 and lhs_contracting_dimensions and (resized := as_resize(b, (x, own[0]), (y, other[0]), op)):
+        return resized
     left, spare = ascii_letters[: x.rank], ascii_letters[x.rank :]
     right = "".join(left[own[other.index(axis)]] if axis in other else spare[axis] for axis in range(y.rank))
     output = [left[axis] for axis in lhs_batching_dimensions]

@@ -17,11 +17,28 @@ from ..slicing import subscript
 from ..terms import Term, elements, size_vector
 from .broadcasts import compact, shape_of, spread
 from .dialect import declared_shape, like_tf, sdy, stablehlo
+from .elementwise import convert
 
 
-def sizes_in(b: Builder, shape: Value) -> list[Size]:
-    """The elements of a vector of sizes."""
-    return [element(b, shape, index) for index in range(len(known_dims(shape, "shape")))]
+def sizes_in(b: Builder, vector: Value) -> list[Size]:
+    return [_element(b, vector, index) for index in range(len(known_dims(vector, "shape")))]
+
+
+def _element(b: Builder, vector: Value, index: int, depth: int = 6) -> Size:
+    """JAX joins scalars and computes with the vector. Of its elements, most are then known though the whole is not."""
+    if not vector.rank:
+        return Term(b, b.cast(vector, dtype=INT32)).size
+    source, index = vector.op, index if vector.shape[0] != 1 else 0
+    if source is None or not depth or vector.dtype is not INT32 or isinstance(known_dims(vector, "shape")[index], int):
+        return element(b, vector, index)
+    if source.definition in (tfl.reshape, tfl.expand_dims, tfl.broadcast_to) and not source.data.rank:
+        return source.data
+    if source.definition is tfl.concatenation and all(part.shape == (1,) for part in source.operands):
+        return _element(b, source.operands[index], 0, depth - 1)
+    if source.definition in (tfl.add, tfl.sub, tfl.maximum, tfl.minimum):
+        parts = [_element(b, operand, index, depth - 1) for operand in source.operands]
+        return Term(b, b.create(source.definition, *parts)[0]).size
+    return element(b, vector, index)
 
 
 @sdy.lowering("sharding_constraint", "reshard")
@@ -67,7 +84,7 @@ def _broadcast(b: Builder, x: Value, *, broadcast_sizes: Sequence[int]) -> Value
 
 
 def iota(b: Builder, shape: Value, axis: int, dtype: DType = INT32) -> Value:
-    steps = b.cast(b.range(0, element(b, shape, axis), 1), dtype=dtype)
+    steps = convert(b, b.range(0, element(b, shape, axis), 1), dtype=dtype)
     return spread(b, insert_axes(b, steps, range(1, len(known_dims(shape, "shape")) - axis)), shape)
 
 
@@ -136,7 +153,7 @@ def _real_dynamic_slice(b: Builder, x: Value, starts: Value, limits: Value, stri
     if source and source.definition is tfl.add and starts in source.operands and set(strides.ints() or ()) == {1}:
         sizes = source.operands[source.operands[0] is starts]
         lengths = sizes_in(b, spread(b, sizes, vector(b, [x.rank])))
-        return take_window(b, x, clamped_starts(b, x, sizes_in(b, starts), lengths), lengths)
+        return window_at(b, x, sizes_in(b, starts), lengths)
     return _sliced(b, x, sizes_in(b, starts), sizes_in(b, limits), sizes_in(b, strides))
 
 
@@ -148,23 +165,35 @@ def as_index(b: Builder, x: Value) -> Value:
     return b.cast(x, dtype=INT32)
 
 
-def clamped_starts(b: Builder, x: Value, starts: Sequence[Size], lengths: Sequence[Size]) -> Value:
+def is_whole(x: Value, axis: int, length: Size) -> bool:
+    return (length.dims() if isinstance(length, Value) else (length,)) == (x.shape[axis],)
+
+
+def clamped_starts(b: Builder, x: Value, starts: Sequence[Size], lengths: Sequence[Size]) -> list[Size]:
     """XLA moves a window that sticks out back inside."""
 
-    def clamped(axis: int, start: Size, length: Size) -> Term | int:
-        start = Term(b, start).size
-        if start == 0 or Term(b, length).value.dims() == (x.shape[axis],):
+    def clamped(axis: int, start: Size, length: Size) -> Size:
+        if Term(b, start).size == 0 or is_whole(x, axis, length):
             return 0
-        return Term(b, start).clip(0, Term(b, size_of(b, x, axis)) - length)
+        return Term(b, start).clip(0, Term(b, size_of(b, x, axis)) - length).size
 
     if not len(starts) == len(lengths) == x.rank:
         raise ShapeError(f"its window does not suit rank {x.rank}")
-    return size_vector(b, list(map(clamped, range(x.rank), starts, lengths)))
+    return list(map(clamped, range(x.rank), starts, lengths))
+
+
+def window_at(b: Builder, x: Value, starts: Sequence[Size], lengths: Sequence[Size]) -> Value:
+    """One step of a sequence is a GATHER, which is the form that the passes on loops know."""
+    corner = clamped_starts(b, x, starts, lengths)
+    cut = [axis for axis, length in enumerate(lengths) if not is_whole(x, axis, length)]
+    if len(cut) == 1 and lengths[cut[0]] == 1 and isinstance(corner[cut[0]], Value):
+        return b.expand_dims(b.gather(x, corner[cut[0]], axis=cut[0]), cut[0])
+    return take_window(b, x, vector(b, corner), lengths)
 
 
 @stablehlo.lowering("dynamic_slice")
 def _dynamic_slice(b: Builder, x: Value, *starts: Value, slice_sizes: Sequence[int]) -> Value:
-    return take_window(b, x, clamped_starts(b, x, [as_index(b, start) for start in starts], slice_sizes), slice_sizes)
+    return window_at(b, x, [as_index(b, start) for start in starts], slice_sizes)
 
 
 @stablehlo.lowering("dynamic_update_slice")

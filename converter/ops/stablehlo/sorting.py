@@ -84,7 +84,7 @@ def _ranks(b: Builder, x: Value, key: _Key) -> Value:
 
 
 @stablehlo.lowering("sort")
-def _sort(b: Builder, *operands: Value, op: Op, dimension: int = -1) -> list[Value]:
+def sort(b: Builder, *operands: Value, op: Op, dimension: int = -1) -> list[Value]:
     [region] = op.regions
     if len(region.arguments) != 2 * len(operands):
         raise ShapeError("its comparator needs two arguments for each operand")
