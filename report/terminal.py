@@ -49,7 +49,7 @@ def show_interface(key: str, inputs: Mapping[str, object], outputs: Mapping[str,
 
 def show_ops(counts: Sequence[tuple[str, int]], every_kind: bool = False) -> None:
     """`counts` has the commonest op first."""
-    shown = len(counts) if every_kind else _OP_KINDS_SHOWN
+    shown = len(counts) if every_kind or len(counts) == _OP_KINDS_SHOWN + 1 else _OP_KINDS_SHOWN
     kinds = [f"{count} {name.removeprefix('tfl.')}" for name, count in counts[:shown]]
     others = sum(count for _, count in counts[shown:])
     detail = ", ".join([*kinds, f"{others} more"] if others else kinds)
