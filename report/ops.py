@@ -20,8 +20,10 @@ from ..converter import ops
 from ..converter.errors import UsageError
 from ..converter.formats.tensorflow.control_flow import PRIMITIVES
 from ..converter.formats.tensorflow.nodes import CURRENT_OPS, PLACEHOLDERS, REFERENCE_VARIABLES
-from ..converter.ir import OpDef, tf, tfl
+from ..converter.ir import Kernel, OpDef, tf, tfl
+from ..converter.ir.records import Subset
 from ..converter.ir.types import DTYPES
+from ..converter.targets import MICRO, Target
 
 _READ_AS = {
     "Const": "a constant",
@@ -72,6 +74,18 @@ def tables(patterns: Sequence[str], can_fit_rank: Callable[[OpDef], bool]) -> li
             ("Builtin", "Dtypes", "Highest rank"),
             matching(builtins, patterns or "*"),
         ),
+        Table(
+            "Builtins on TFLite Micro",
+            "What `--target micro` writes. Any other builtin is [rewritten or refused](targets.md).",
+            ("Builtin", "Dtypes", "Limits"),
+            matching(_target_rows(MICRO), patterns or "*"),
+        ),
+        Table(
+            "Builtins on TensorFlow Lite 2.14",
+            "Where `--runtime-version 2.14` keeps to less than LiteRT takes, apart from operator versions.",
+            ("Builtin", "Dtypes", "Limits"),
+            matching(_target_rows(Target(release=(2, 14))), patterns or "*"),
+        ),
     ]
 
 
@@ -80,10 +94,28 @@ def _builtin_name(record: OpDef) -> str:
     return record.kernel.custom_code or record.kernel.builtin
 
 
+def _dtype_names(kernel: Kernel) -> str:
+    names = [name for name, dtype in DTYPES.items() if dtype in kernel.dtypes]
+    return "any" if len(names) == len(DTYPES) else ", ".join(names) or "quantized only"
+
+
+def _target_rows(target: Target) -> list[tuple[str, str, str]]:
+    rows = []
+    for record in tfl.records.values():
+        kernel, subset = target.kernel(record), target.subset(record)
+        if kernel is None or subset is None or (subset == Subset() and not target.is_micro):
+            continue
+        limits = [f"rank {kernel.max_rank}"] * bool(kernel.max_rank)
+        if record.kernel and kernel.integer != record.kernel.integer:
+            limits.append(f"quantized to {kernel.integer.bits[0]} bits only" if kernel.integer else "not quantized")
+        limits += [f"constant {name}" for name in subset.constants] + [f"no {flag}" for flag in subset.faulty]
+        rows.append((_builtin_name(record), _dtype_names(kernel), ", ".join(limits)))
+    return rows
+
+
 def _builtin_row(record: OpDef, fits_any_rank: bool) -> tuple[str, str, str]:
     assert record.kernel is not None
-    dtypes, limit = record.kernel.dtypes, record.kernel.max_rank
-    names = "any" if len(dtypes) == len(DTYPES) else ", ".join(name for name in DTYPES if DTYPES[name] in dtypes)
+    names, limit = _dtype_names(record.kernel), record.kernel.max_rank
     return _builtin_name(record), names, "" if limit is None else f"{limit}{', rewritten above' * fits_any_rank}"
 
 

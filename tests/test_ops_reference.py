@@ -20,7 +20,7 @@ def test_the_page_is_current():
 
 def test_every_op_that_tensorflows_converter_knows_is_handled():
     required = (TESTS / "required_tf_ops.txt").read_text().split()
-    handled, _ = tables([], lambda record: False)
+    handled, *_ = tables([], lambda record: False)
     assert len(required) == 258
     assert sorted(set(required) - {name for name, *_ in handled.rows}) == []
 
@@ -32,6 +32,13 @@ def test_rows_give_builtins_and_limits():
     assert "Switch part of an IF or a WHILE" in text
     assert "Identity no op" in text
     assert "Conv2D" not in text
+
+
+def test_rows_give_the_targets_limits():
+    micro, old = " ".join(ops("transpose", "gelu").stdout.split()).split("on TFLite Micro")[1].split("on TensorFlow")
+    assert "TRANSPOSE int8, int16, float32 (limits: rank 5, constant permutation)" in micro
+    assert "GELU" not in micro
+    assert "(limits: rank 6)" in old
 
 
 def test_an_unknown_name_is_an_error():
