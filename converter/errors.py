@@ -1,5 +1,7 @@
 """Every way in which a conversion ends without an output."""
 
+from collections.abc import Iterable
+
 
 class TflcError(Exception):
     """A failure told to the user as it stands: the file or node, the cause, and what to do."""
@@ -62,3 +64,9 @@ class ShapeError(Unsupported):
 class UnknownRank(Unsupported):
     def __init__(self) -> None:
         super().__init__("the rank of an operand is unknown")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f" (did you mean {match}?)" for match in get_close_matches(name, list(known), 1))

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from ..converter.errors import UsageError
+from ..converter.errors import UsageError, suggestion
 from ..converter.toml_file import read_toml
 from . import FILES, CommandOptions
-from .declaring import FilePath, Flag, Option, declared, paths_in, suggestion
+from .declaring import FilePath, Flag, Option, declared, paths_in
 
 _MODEL = Option("model", Flag(FILES, "The model to convert."), None, FilePath, FilePath, False)
 

@@ -4,12 +4,12 @@ import inspect
 import math
 import os
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, Union, dataclass_transform, get_args, get_origin
 
-from ..converter.errors import UsageError
+from ..converter.errors import UsageError, suggestion
 
 FilePath = str | os.PathLike[str]
 """A `Path` once checked. In a config file it is relative to that file."""
@@ -111,12 +111,6 @@ def _option(name: str, default: object, annotation: Any, flag: Flag) -> Option:
 
 def _members(annotation: Any) -> tuple[Any, ...]:
     return get_args(annotation) if get_origin(annotation) in (Union, types.UnionType) else (annotation,)
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    return "".join(f" (did you mean {match}?)" for match in get_close_matches(name, list(known), 1))
 
 
 def paths_in(value: object) -> Iterator[Path]:

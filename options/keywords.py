@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, Protocol, TypeVar
 
-from ..converter.errors import UsageError
-from .declaring import declared, suggestion
+from ..converter.errors import UsageError, suggestion
+from .declaring import declared
 
 _Keywords = ParamSpec("_Keywords")
 _First = TypeVar("_First", contravariant=True)

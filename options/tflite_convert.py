@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..converter.errors import UsageError
-from .declaring import suggestion
+from ..converter.errors import UsageError, suggestion
 from .values import comma_separated, numbers, split_named_shape
 
 _SOURCES = ("saved_model_dir", "keras_model_file", "graph_def_file")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from ..converter import ops as ops  # passes name the records that importing it defines
-from ..converter.errors import UsageError
+from ..converter.errors import UsageError, suggestion
 from ..converter.ir import Module
 from .context import Context
 
@@ -129,9 +129,3 @@ def parse_setting(pass_: Pass, word: str) -> tuple[str, object]:
         kinds = {bool: "true or false", int: "a whole number", float: "a number"}
         wanted = " or ".join(option.choices) or kinds[type(option.default)]
         raise UsageError(f"the option {name} of {pass_.name} takes {wanted}, not {text!r}") from None
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    return "".join(f" (did you mean {match}?)" for match in get_close_matches(name, list(known), 1))

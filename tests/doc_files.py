@@ -30,6 +30,7 @@ def _frozen_graph(path):
 
 
 MAKERS = {
+    "model": lambda path: shutil.copytree(DIGITS, path),
     "saved_model": lambda path: shutil.copytree(DIGITS, path),
     "model.keras": _keras_file,
     "frozen.pb": _frozen_graph,

@@ -15,10 +15,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...converter.errors import UsageError
+from ...converter.errors import UsageError, suggestion
 from ...converter.ir import Module, Op
 from ..context import Context
-from ..registry import suggestion
 
 FLOAT = "float"
 WEIGHT_MODES = ("float16", "dynamic", "weight-int8", "weight-int4")
