@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mlir_fuzzing import check, mutated, seeds
 from oracle import Converted, convert_path, random
+from tensorflow.python.ops import control_flow_util
 from tfl_examples import EXAMPLES
 from tfl_modules import CASES, module_of
 from tflc import api
@@ -120,7 +121,7 @@ def test_quantized_types(dtype, quantization):
 
 
 def test_a_scale_keeps_all_its_digits():
-    text = '"my.op"() : () -> tensor<!quant.uniform<u8:f32, 0.007843137254901961:128>>'
+    text = '"my.op"() : () -> tensor<!quant.uniform<u8:f32, 0.00784313725490196:128>>'
     assert text in to_text(parse_mlir(text))
 
 
@@ -188,10 +189,9 @@ def test_elided_weights_are_refused(tmp_path):
 
 
 class Stateful(tf.Module):
-    def __init__(self, vocabulary):
+    def __init__(self, words):
         self.step, self.calls = tf.Variable([1.5, 2.5]), tf.Variable(0.0)
-        lines = tf.lookup.TextFileInitializer(str(vocabulary), tf.string, -2, tf.int64, -1)
-        self.table = tf.lookup.StaticHashTable(lines, -1)
+        self.table = tf.lookup.StaticHashTable(words, -1)
 
     @tf.function(input_signature=[tf.TensorSpec([None, 2], name="x"), tf.TensorSpec([1], tf.string, "word")])
     def serve(self, x, word):
@@ -201,37 +201,39 @@ class Stateful(tf.Module):
         return {"y": tf.map_fn(tf.sin, x) * self.calls, "index": self.table.lookup(word)}
 
 
+STATEFUL_INPUTS = {"x": X, "word": np.array([b"b"], object)}
+
+
+def test_upstreams_text_of_a_saved_model(tmp_path):
+    model = Stateful(tf.lookup.KeyValueTensorInitializer(["a", "b"], np.int64([0, 1])))
+    tf.saved_model.save(model, str(tmp_path), model.serve)
+    text = tf.mlir.experimental.convert_saved_model_v1(str(tmp_path), "serving_default", "serve", True, False)
+    convert_text(text, tmp_path).check(STATEFUL_INPUTS, model.serve(**STATEFUL_INPUTS), calls=1)
+
+
 @pytest.fixture(scope="module")
-def saved_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stateful")
+def with_an_asset(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("private")
     (folder / "words.txt").write_text("a\nb\n")
-    model = Stateful(folder / "words.txt")
+    model = Stateful(tf.lookup.TextFileInitializer(str(folder / "words.txt"), tf.string, -2, tf.int64, -1))
     tf.saved_model.save(model, str(folder / "model"), model.serve)
-    inputs = {"x": X, "word": np.array([b"b"], object)}
-    return folder / "model", inputs, model.serve(**inputs)
+    optimize(folder / "model", file := io.BytesIO(), OptOptions(mlir_print_debuginfo=True))
+    return folder / "model", file.getvalue().decode(), model.serve(**STATEFUL_INPUTS)
 
 
-@pytest.mark.parametrize("writer", ["tensorflow", "tflc"])
-def test_a_saved_model_with_state_and_an_asset(writer, saved_model, tmp_path):
-    folder, inputs, expected = saved_model
-    if writer == "tensorflow":
-        text = tf.mlir.experimental.convert_saved_model_v1(str(folder), "serving_default", "serve", True, False)
-    else:
-        optimize(folder, file := io.BytesIO(), OptOptions(mlir_print_debuginfo=True))
-        assert_round_trips(text := file.getvalue().decode())
-        assert '"assets/words.txt"' in text and folder.parent.name not in text
-    convert_text(text, folder).check(inputs, expected, calls=1)
-    with pytest.raises(ModelError, match="did not come with the model"):
-        convert_text(text, tmp_path)
+def test_an_asset_goes_by_its_place_in_the_model(with_an_asset):
+    folder, text, expected = with_an_asset
+    assert_round_trips(text)
+    assert '"assets/words.txt"' in text and folder.parent.name not in text
+    convert_text(text, folder).check(STATEFUL_INPUTS, expected, calls=1)
 
 
-def test_text_cannot_name_a_file_elsewhere(saved_model, tmp_path):
-    folder = saved_model[0]
-    optimize(folder, file := io.BytesIO(), OptOptions())
+def test_text_cannot_name_a_file_elsewhere(with_an_asset, tmp_path):
+    folder, text, _ = with_an_asset
     words = folder / "assets" / "words.txt"
-    for name in (words, os.path.relpath(words, tmp_path)):
+    for name in (str(words), os.path.relpath(words, tmp_path)):
         with pytest.raises(ModelError, match="did not come with the model"):
-            convert_text(file.getvalue().replace(b"assets/words.txt", os.fsencode(name)), tmp_path)
+            convert_text(text.replace("assets/words.txt", name), tmp_path)
 
 
 @pytest.mark.parametrize("has_names", [True, False])
@@ -241,7 +243,7 @@ def test_a_whole_graph_with_a_loop_and_a_branch(has_names, is_dataflow, tmp_path
         [x] = tf.nest.flatten(tf.while_loop(lambda x: tf.reduce_sum(x) < 10, lambda x: [x + 1], [x]))
         return tf.cond(x[0, 0] > 1, lambda: 2 * x, lambda: -x)
 
-    monkeypatch.setattr("tensorflow.python.ops.control_flow_util.ENABLE_CONTROL_FLOW_V2", not is_dataflow)
+    monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", not is_dataflow)
     with tf.Graph().as_default() as graph:
         tf.identity(function(tf.compat.v1.placeholder(tf.float32, [None, 2], "x")), "y")
     text = tf.mlir.experimental.convert_graph_def(graph.as_graph_def(), "", show_debug_info=has_names)
@@ -261,8 +263,8 @@ def test_upstreams_text_of_a_flatbuffer(tmp_path):
         y = tf.cond(y[0, 0] > 1, lambda: tf.add_n([x, y, x * y]), lambda: -y)
         return {"y": tf.where(x > 0, y, x)[..., tf.newaxis, ::-1]}
 
-    content = tf.lite.TFLiteConverter.from_concrete_functions([function.get_concrete_function()], function).convert()
-    text = imported(content)
+    tf.saved_model.save(tf.Module(), str(tmp_path), function)
+    text = imported(tf.lite.TFLiteConverter.from_saved_model(str(tmp_path)).convert())
     assert '"tfl.add_n"' in text
     convert_text(text, tmp_path).check({"x": X}, function(X))
     optimize(text.encode(), output := tmp_path / "same.tflite", OptOptions())

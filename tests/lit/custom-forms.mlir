@@ -4,7 +4,7 @@
 
 // CHECK-LABEL: @dataflow
 // CHECK: %1:3 = "tf_executor.NextIteration.Source"() : () -> (tensor<*xi32>, !tf_executor.token, !tf_executor.control)
-// CHECK: "tf_executor.Enter"(%arg0) {frame_name = "loop", is_constant = true, parallel_iterations = 3}
+// CHECK: "tf_executor.Enter"(%arg0) {frame_name = "loop", is_constant = true, parallel_iterations = 3 : i64}
 // CHECK: "tf_executor.Merge"
 // CHECK: tf_executor.island(%{{.*}}#2) wraps "tf.Less"
 // CHECK: "tf_executor.NextIteration.Sink"(%1#1,

@@ -5,8 +5,8 @@
 // CHECK-SAME: -> tensor<?x4xf32>
 // CHECK: "tf.Relu"{{.*}} -> tensor<?x4xf32>
 module attributes {tf.versions = {producer = 888 : i32}} {
-  func.func @refines_ops_and_results(%x: tensor<?x3xf32>, %w: tensor<3x4xf32>) -> tensor<*xf32> {
-    %0 = "tf.MatMul"(%x, %w) : (tensor<?x3xf32>, tensor<3x4xf32>) -> tensor<*xf32>
+  func.func @refines_ops_and_results(%x: tensor<?x1xf32>, %w: tensor<4xf32>) -> tensor<*xf32> {
+    %0 = "tf.AddV2"(%x, %w) : (tensor<?x1xf32>, tensor<4xf32>) -> tensor<*xf32>
     %1 = "tf.Relu"(%0) : (tensor<*xf32>) -> tensor<*xf32>
     return %1 : tensor<*xf32>
   }
@@ -114,7 +114,7 @@ module attributes {tf.versions = {producer = 888 : i32}} {
 
 // -----
 
-// DIFFERS: a func.call needs its function's exact type, so we cast where only the caller has learnt more.
+// A func.call needs its function's exact type, so there is a cast where only the caller has learnt more.
 // CHECK-LABEL: @casts_for_a_shared_function
 // CHECK: "tf.Cast"(%0) {Truncate = false} : (tensor<2xf32>) -> tensor<*xf32>
 !any = tensor<*xf32>

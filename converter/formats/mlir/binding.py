@@ -29,6 +29,7 @@ _KINDS = {
     "int": int, "float": float, "bool": bool, "string": str, "type": DType, "shape": ShapeAttr, "func": SymbolRef,
     "tensor": Constant,
 }  # fmt: skip
+_ACTIVATION = "fused_activation_function"
 _FUNCTIONAL = ("If", "While", "Case")
 _STATEFUL = ("lstm", "rnn", "svdf", "custom", "random", "multinomial", "call", "delegate")
 _CUSTOM = Kernel("CUSTOM", frozenset(DTYPES.values()))
@@ -173,7 +174,10 @@ def _bind_builtin(op: Op, record: OpDef, kernel: Kernel, attrs: Attributes) -> N
     trial = Op(record, op.operands, (), attrs)
     trial.results = op.results
     if put_in_usual_form(trial) and _is_described(trial, op.attrs):
-        op.definition, op.attrs, op.regions = record, trial.attrs, ()
+        # Rules take an attribute for leave to change it, so one that the kernel would not follow must not show.
+        fixed = {*(kernel.fields(trial) if kernel.fields else ()), _ACTIVATION} - record.attrs.keys()
+        op.definition, op.regions = record, ()
+        op.attrs = {name: value for name, value in trial.attrs.items() if name not in fixed}
         op.set_operands(trial.operands)
     trial.erase()
 
@@ -182,6 +186,8 @@ def _is_described(op: Op, written: Attributes) -> bool:
     """Whether the record's rules hold for it, and the options that the record fixes are those of the text."""
     specs = op.definition.operand_specs(len(op.operands))
     if any(x.is_absent or spec.dtype not in (None, x.dtype) for x, spec in zip(op.operands, specs, strict=True)):
+        return False
+    if _ACTIVATION not in op.definition.attrs and written.get(_ACTIVATION, "NONE") != "NONE":
         return False
     try:
         options = options_of(op)

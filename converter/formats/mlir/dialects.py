@@ -83,6 +83,7 @@ def attribute_text(value: Any) -> str:
 
 
 def attribute(value: Any, integer_type: str = "i64") -> list[Piece]:
+    """As upstream does, we leave out the type of an i64 only in a list."""
     if isinstance(value, Constant):
         return [value]
     if isinstance(value, Verbatim):
@@ -93,14 +94,14 @@ def attribute(value: Any, integer_type: str = "i64") -> list[Piece]:
         first, *rest = attribute_dict(attributes(dict(value.items))) or [" {}"]
         return [str(first)[1:], *rest]
     if type(value) in (tuple, list):
-        items = [attribute(each, integer_type) or ["unit"] for each in value]
+        items = [attribute(each, "" if integer_type == "i64" else integer_type) or ["unit"] for each in value]
         return ["[", *[piece for item in items for piece in (", ", *item)][1:], "]"]
     text = _bare(value)
     if isinstance(value, str | bytes):
         return [f'"{text}"']
     if isinstance(value, float | np.floating):
         return [f"{text} : f32"]
-    is_typed = isinstance(value, int | np.integer) and not isinstance(value, bool) and integer_type != "i64"
+    is_typed = isinstance(value, int | np.integer) and not isinstance(value, bool) and integer_type
     return [f"{text} : {integer_type}" if is_typed else text]
 
 

@@ -51,7 +51,8 @@ def as_model(module: Module) -> None:
     symbols = {op.attrs["sym_name"]: op for op in module.declarations if "sym_name" in op.attrs}
     for function in module.functions.values():
         for op in reversed(function.body.walk()):
-            _plain_op(module, op, symbols)
+            if op.block is not None:
+                _plain_op(module, op, symbols)
         _bind_inputs(module, function, symbols)
     _order_initializers(module)
     _name_entry_points(module)
@@ -89,6 +90,13 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         lift(op)
     elif name in _FORWARDING and len(op.results) == 1 and op.operands and op.operands[0].dtype is op.result.dtype:
         _replace(op, op.operands)
+    elif (
+        _is_copy(op) and op.operands[0].type.shape is None
+    ):  # the writer adds it again, but no kernel's check would pass it
+        measure = op.operands[1].op
+        _replace(op, op.operands)
+        if measure and not measure.result.uses:
+            measure.erase()
     elif name in _SCOPES and len(op.regions) == 1 and op.block and not op.regions[0].arguments:
         for nested in op.regions[0].ops()[:-1]:
             op.block.insert(nested, op)
@@ -114,6 +122,11 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         op.attrs["shared_name"] = f"{op.attrs['container']}/{op.attrs['shared_name']}"
     elif "HashTable" in name and op.attrs.get("shared_name") == "":
         op.attrs["shared_name"] = str(op.location)
+
+
+def _is_copy(op: Op) -> bool:
+    measure = op.operands[1].op if op.name == "tfl.reshape" and len(op.operands) == 2 and op.results else None
+    return measure is not None and measure.name == "tfl.shape" and measure.operands == op.operands[:1]
 
 
 def _saved_value(name: str, symbols: dict[str, Op]) -> Constant:

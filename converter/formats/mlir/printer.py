@@ -82,15 +82,13 @@ class Printer:
         raise NotImplementedError
 
     @contextmanager
-    def module(self, attrs: Attrs) -> Iterator[None]:
-        attrs = dict(attrs)
-        name = attrs.pop("sym_name", None)
+    def module(self, attrs: Attrs, name: str | None = None) -> Iterator[None]:
         if self.style.is_generic:
-            self._open('"builtin.module"()', *_properties({"sym_name": name} if name else {}), " ({")
+            self._open('"builtin.module"()', *_properties({"sym_name": attribute(name)} if name else {}), " ({")
             yield
             self._close("})", *attribute_dict(attrs), " : () -> ()")
         else:
-            self._open("module", *([" @", *name] if name else []), *_keyword_attributes(attrs), " {")
+            self._open(f"module {syntax.symbol(name)}" if name else "module", *_keyword_attributes(attrs), " {")
             yield
             self._close("}")
 

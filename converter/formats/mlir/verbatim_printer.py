@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...ir import YIELD, Block, Function, Module, Op, Value
-from ...ir.written import Verbatim, WrittenOp
+from ...ir.written import Verbatim
 from ...ops.control import FUNC_CALL
 from . import syntax
 from .dialects import Piece, Spelt, attribute_dict, attributes, spell_op, terminator_of
@@ -20,7 +20,9 @@ class VerbatimPrinter(Printer):
     def __init__(self, module: Module, style: Style) -> None:
         super().__init__(style)
         self._written, self._functions = module.written, module.functions
-        with self.module(attributes(module.attrs)):
+        attrs = dict(module.attrs)
+        name = attrs.pop("sym_name") if isinstance(attrs.get("sym_name"), str) else None
+        with self.module(attributes(attrs), name):
             for op in module.declarations:
                 if not self._function_declaration(op):
                     self.op(op)
@@ -69,7 +71,12 @@ class VerbatimPrinter(Printer):
 
     def spell_constant(self, value: Value, is_tfl: bool) -> Spelt:
         written = self._written.ops.get(value)
-        return _as_written(written) if written else super().spell_constant(value, is_tfl)
+        if written is None or (written.name == "tf.Const" and is_tfl and self._was_lowered(value)):
+            return super().spell_constant(value, is_tfl)
+        return Spelt(written.name, attributes(written.attrs), written.properties)
+
+    def _was_lowered(self, constant: Value) -> bool:
+        return all(user.definition.dialect == "tfl" and user not in self._written.ops for user in constant.users)
 
     def spell(self, op: Op) -> Spelt:
         written = self._written.ops.get(op)
@@ -141,7 +148,3 @@ class VerbatimPrinter(Printer):
         self.pieces.append(f"{island.name}({', '.join(controls)}) wraps " if controls else f"{island.name} wraps ")
         self.after_assignment(*wrapped, ())
         return True
-
-
-def _as_written(written: WrittenOp) -> Spelt:
-    return Spelt(written.name, attributes(written.attrs), written.properties)

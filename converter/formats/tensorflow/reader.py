@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from ....schemas.tensorflow import Proto, message_class
 from ...errors import ModelError, UsageError
 from ...ir import Constant, Function, Module
+from ..names import UniqueNames
 from .entry_points import import_entry_points
 from .files import StoredModel, find_model_file, keras_suffix, parse_model, parse_op_def
 from .importer import Importer
@@ -89,8 +91,20 @@ def _read_graph(file: Path, selection: Selection, model: StoredModel | None = No
         importer.module.add(initializer)
         importer.import_reached_functions()
     _bind_variables(importer.module, variables, initializer)
+    _hide_folders(importer.module, variables)
     importer.module.assets = {constant.load().item(): path for constant, path in variables.assets.items()}
     return Source(importer.module, notes, [] if selection.is_scratch else [file, *variables.files])
+
+
+def _hide_folders(module: Module, variables: Variables) -> None:
+    """TensorFlow names a table after the path that its file had when the model was exported."""
+    names, shortened = UniqueNames(), {}
+    for op in module.walk() if variables.assets else ():
+        name = op.attrs.get("shared_name")
+        if "HashTable" in op.name and isinstance(name, str) and name.startswith("hash_table_"):
+            if name not in shortened:
+                shortened[name] = names.claim(re.sub(r"(?<=^hash_table_).*[/\\]", "", name))
+            op.attrs["shared_name"] = shortened[name]
 
 
 def _bind_variables(module: Module, variables: Variables, initializer: Function | None) -> None:
