@@ -59,7 +59,7 @@ def _rounded(layer: Layer, weights: Array, scales: Array, rows: Array | None, sp
         levels = rounding.round_with_compensation(matrix, grid, np.repeat(scales, taps)[:, None], _covariance(rows))
         return levels.reshape(weights.shape)
     window = layer.weights.shape[1:-1]
-    if spreads and len(window) == 2 and 1 < taps <= _MOST_TAPS and (layer.is_depthwise or depth <= 4):
+    if spreads and len(window) == 2 and 1 < taps <= _MOST_TAPS and layer.is_depthwise:
         matrix = rounding.Matrix(weights.swapaxes(1, 2).reshape(-1, taps), taps)
         rows_near, columns_near = (_NEIGHBOURS ** np.abs(np.subtract.outer(*[np.arange(size)] * 2)) for size in window)
         steps = np.repeat(scales, depth)[:, None]

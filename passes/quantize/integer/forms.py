@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....converter.ir import Module, Op, Replacement, Rewriter, Rule, Value, rewrite, rule_on, tfl
+from ....converter.ir import Constant, Module, Op, Replacement, Rewriter, Rule, Value, rewrite, rule_on, tfl
 from ....converter.ir.types import BOOL, INT32
 from ..statistics import Statistics
 from .job import FLOAT, Job
 from .masks import extent
 from .sites import is_real
 
+_FEW_CHANNELS = 4
 _LONGEST_TABLE = 1 << 16
 
 
@@ -22,6 +23,8 @@ def choose_forms(module: Module, job: Job) -> None:
         return rule._replace(apply=apply)
 
     rules = [multiply_out, negate, divide_by_constant, pool_by_mean]
+    if not job.context.target.is_micro:
+        rules.append(pack_pixels)
     if job.context.target.kernel(tfl.batch_matmul):
         rules.append(sum_squares_at_once)
     rewrite(module, list(map(where_asked, [*rules, select_flags] if job.integer_only else rules)))
@@ -61,6 +64,45 @@ def pool_by_mean(b: Rewriter, op: Op) -> Replacement:
     is_whole = op.data.shape[1:3] == window and op.result.shape[1:3] == (1, 1) and op.attrs["padding"] == "VALID"
     is_plain = op.attrs["fused_activation_function"] == "NONE"
     return b.mean(op.data, [1, 2], keep_dims=True) if is_whole and is_plain else None
+
+
+@rule_on([tfl.conv_2d])
+def pack_pixels(b: Rewriter, op: Op) -> Replacement:
+    """XNNPACK's integer kernels take 8 channels at a time, so a stride's worth of RGB pixels goes side by side."""
+    x, weights, bias = op.operands
+    stride, shape = op.attrs["stride_w"], weights.type.static_shape
+    is_dense = op.attrs["dilation_w_factor"] == op.attrs["dilation_h_factor"] == 1
+    if stride == 1 or not is_dense or weights.constant is None or shape is None or shape[3] != x.shape[3]:
+        return None
+    outputs, height, width, channels = shape
+    if channels > _FEW_CHANNELS or width < stride:
+        return None
+    margins = np.zeros((4, 2), int)
+    if x.op and x.op.definition is tfl.pad and op.attrs["padding"] == "VALID":
+        given = x.op.operands[1].array()
+        if given is not None and not given[[0, 3]].any():
+            x, margins = x.op.data, given.copy()
+    _, rows, columns, _ = x.shape
+    _, new_rows, new_columns, _ = op.result.shape
+    if not (isinstance(rows, int) and isinstance(columns, int) and columns) or columns % stride:
+        return None
+    assert isinstance(new_rows, int) and isinstance(new_columns, int)
+    if op.attrs["padding"] == "SAME":
+        missing = max((new_rows - 1) * op.attrs["stride_h"] + height - rows, 0)
+        margins[1] = missing // 2, missing - missing // 2
+        margins[2, 0] = max((new_columns - 1) * stride + width - columns, 0) // 2
+    offset = -margins[2, 0] % stride
+    left, window = (margins[2, 0] + offset) // stride, -(-(offset + width) // stride)
+    margins[2] = left, new_columns - 1 + window - left - columns // stride
+    if margins.min() < 0:
+        return None
+    x = b.reshape(x, [-1, rows, columns // stride, channels * stride])
+    padded = np.pad(weights.constant.load(), [(0, 0), (0, 0), (offset, window * stride - offset - width), (0, 0)])
+    packed = Value.of(Constant.of(padded.reshape(outputs, height, window, -1)), weights.name)
+    x = b.pad(x, margins) if margins.any() else x
+    result = b.conv_2d(x, packed, bias, **{**op.attrs, "stride_w": 1, "padding": "VALID"})
+    result.type = op.result.type
+    return result
 
 
 @rule_on([tfl.mean, tfl.sum])

@@ -5,18 +5,22 @@ A factor on `x` comes out of the product again, if the gate is given `x` without
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
 from ....converter.ir import Array, Builder, Op, Value, tfl
-from ....converter.ir.folding import evaluate
 from ..statistics import Statistics
 
 PLAIN_FACTOR = np.float32(6**-0.5)
 """For hard-swish: with this factor on `x`, the product needs no division by 6."""
 
+_POINTWISE = {
+    "stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1, "padding": "VALID",
+    "depth_multiplier": 1, "fused_activation_function": "RELU",
+}  # fmt: skip
 _LEVELS = 255
+_LONG_RUN, _MOST_BYTES = 256, 1 << 14
 
 
 def is_gate(op: Op) -> bool:
@@ -32,29 +36,51 @@ def exactly_undone(factors: Array) -> Array:
     return (least * _LEVELS / np.ceil(_LEVELS * least / factors - 1e-4)).astype(np.float32)
 
 
+def needs_exact_factors(gate: Op) -> bool:
+    return gate.definition is tfl.logistic or gate.data.rank != 4
+
+
 def open_gate(op: Op, factors: Array | None, statistics: dict[Value, Statistics]) -> None:
     """Rewrite a gate whose operand now has these factors. None stands for PLAIN_FACTOR, which the result lacks.
 
-    HARD_SWISH goes in any case: XNNPACK has no integer kernel for it, and the builtin one is ten times slower.
+    HARD_SWISH goes in any case: XNNPACK has no integer kernel for it, and the builtin one is ten times slower. Its
+    MINIMUM goes later, when the grid does the same.
     """
     b, x = Builder.in_front_of(op), op.data
+
+    def known(value: Value, source: Value, rising: Callable[[Array], Array]) -> Value:
+        if seen := statistics.get(source):
+            fields = (rising(numbers).astype(np.float32) for numbers in (seen.lows, seen.highs, seen.rows))
+            statistics[value] = Statistics(*fields, seen.rows_per_run)
+        return value
+
+    def times(slopes: Array) -> Value:
+        return known(b.mul(x, _along_rows(slopes, x)), x, lambda numbers: numbers * slopes)
+
+    def plus(value: Value, offset: float) -> Value:
+        shifted = b.add(value, offset, fused_activation_function="RELU")
+        return known(shifted, value, lambda numbers: np.maximum(numbers + offset, 0))
+
     if op.definition is tfl.logistic:
         assert factors is not None
-        op.set_operand(0, b.mul(x, 1 / factors))
-    else:
-        if factors is None:
-            gate = b.minimum(b.add(x, 3 * PLAIN_FACTOR, fused_activation_function="RELU"), 6 * PLAIN_FACTOR)
-        else:
-            gate = b.minimum(b.add(b.mul(x, 1 / (6 * factors)), 0.5, fused_activation_function="RELU"), 1)
-        op.definition, op.attrs = tfl.mul, dict(tfl.mul.attrs)
-        op.set_operands([x, gate])
-    for new in b.created:
-        if seen := statistics.get(new.data):
-            statistics[new.result] = _through(new, seen)
+        op.set_operand(0, times(1 / factors))
+        return
+    top = float(6 * PLAIN_FACTOR) if factors is None else 1.0
+    if factors is None:
+        ramp = plus(x, top / 2)
+    elif needs_exact_factors(op) or factors.ndim == 0:
+        ramp = plus(times(1 / (6 * factors)), 0.5)
+    else:  # one op for both, with a scale for each channel
+        slopes, offsets = 1 / (6 * factors), np.full(len(factors), 0.5, np.float32)
+        ramp = b.depthwise_conv_2d(x, slopes.reshape(1, 1, 1, -1), offsets, **_POINTWISE)
+        known(ramp, x, lambda numbers: np.maximum(numbers * slopes + 0.5, 0))
+    gate = known(b.minimum(ramp, top), ramp, lambda numbers: np.minimum(numbers, top))
+    op.definition, op.attrs = tfl.mul, dict(tfl.mul.attrs)
+    op.set_operands([x, gate])
 
 
-def _through(op: Op, seen: Statistics) -> Statistics:
-    """For an op that never falls as its first operand rises."""
-    others = [np.asarray(x.array()) for x in op.operands[1:]]
-    fields = {name: evaluate(op, [getattr(seen, name), *others])[0] for name in ("lows", "highs", "rows")}
-    return replace(seen, **fields, floor=-np.inf, ceiling=np.inf)
+def _along_rows(numbers: Array, x: Value) -> Array:
+    """XNNPACK calls its kernel for each run of the constant, so a short one is repeated along the next axis."""
+    width = x.shape[-2] if x.rank > 2 and numbers.ndim else None
+    is_short = isinstance(width, int) and width > 1 and numbers.size < _LONG_RUN and width * numbers.size <= _MOST_BYTES
+    return np.tile(numbers, (width, 1)) if is_short else numbers

@@ -90,7 +90,7 @@ class Bench:
     def harm_of_weights(self, site: Site) -> float:
         layer = site.layer
         seen = layer and self.job.statistics.get(layer.input)
-        if layer is None or seen is None or site.op not in self.sensitivities:
+        if layer is None or seen is None or site.op not in self.sensitivities or layer.taps * layer.depth == 1:
             return 0.0
         if site not in self._harms:
             steps = layer.peaks.astype(np.float64) / 127

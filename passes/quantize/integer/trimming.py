@@ -89,7 +89,9 @@ class _Trimmer:
         points = np.sinh(np.linspace(-1, 1, 2 * _POINTS + 1) * np.arcsinh(reach)).astype(np.float32)
         arrays = {x: points[:, None]}
         for op in curve:
-            operands = [y.constant.load().reshape(-1) if y.constant else arrays[y] for y in op.operands]
+            operands = [
+                y.constant.load().reshape(-1, channels_of(y))[0] if y.constant else arrays[y] for y in op.operands
+            ]
             arrays[op.result] = evaluate(op, operands)[0]
         floor, ceiling = self.bounds.get(exit, _OPEN)
         results = np.clip(arrays[exit], floor, ceiling)
@@ -126,5 +128,9 @@ def _curve_of(x: Value) -> list[Op]:
     return ops[:closed]
 
 
-def _is_by_channel(constant: Value, x: Value) -> bool:
-    return constant.constant is not None and constant.constant.size == channels_of(constant) in (1, channels_of(x))
+def _is_by_channel(operand: Value, x: Value) -> bool:
+    """Whether it is a constant that differs only from channel to channel."""
+    if operand.constant is None or not operand.constant.size or channels_of(operand) not in (1, channels_of(x)):
+        return False
+    rows = operand.constant.load().reshape(-1, channels_of(operand))
+    return bool((rows == rows[0]).all())
