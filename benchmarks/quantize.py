@@ -16,7 +16,18 @@ from . import litert
 from .convert import SCRIPTS
 from .process import Command, ProcessError, measure
 from .quantizers import peers, tasks
-from .quantizers.figures import EDGE, ENTRIES, FLOAT, OURS, TENSORFLOW, Entry, Figures, markdown_table, missed_targets
+from .quantizers.figures import (
+    EDGE,
+    ENTRIES,
+    FLOAT,
+    GPTQ,
+    OURS,
+    TENSORFLOW,
+    Entry,
+    Figures,
+    markdown_table,
+    missed_targets,
+)
 
 MODELS = (*tasks.IMAGE_MODELS, *tasks.TEXT_MODELS)
 FAMILIES = tuple(dict.fromkeys(entry.family for entry in ENTRIES if entry != FLOAT))
@@ -115,6 +126,7 @@ def _remembered(record: Path, compute: Callable[[], Any], anew: bool = False) ->
     help="The Python of an environment that has ai-edge-quantizer. Without it, that peer is left out.",
 )
 @click.option("--mode", "modes", multiple=True, type=click.Choice(FAMILIES), help="Only this mode; repeatable.")
+@click.option("--gptq", is_flag=True, help="Add ai-edge-quantizer's GPTQ, which takes minutes on a text model.")
 @click.option("--remake-peers", is_flag=True, help="Make and time the peers' files again.")
 def main(
     names: tuple[str, ...],
@@ -122,6 +134,7 @@ def main(
     models: Path,
     edge_python: Path | None,
     modes: tuple[str, ...],
+    gptq: bool,
     remake_peers: bool,
 ) -> None:
     """Quantize trained models in every mode, beside TensorFlow's quantizer and ai-edge-quantizer.
@@ -132,7 +145,7 @@ def main(
     if images is None and set(names) & set(tasks.IMAGE_MODELS):
         raise click.UsageError("the image models need --images")
     entries = [entry for entry in ENTRIES if entry == FLOAT or entry.family in (modes or FAMILIES)]
-    entries = [entry for entry in entries if entry.tool != EDGE or edge_python]
+    entries = [entry for entry in entries if (entry.tool != EDGE or edge_python) and (entry != GPTQ or gptq)]
     faults = []
     for name in names:
         if not (models / name / "io.npz").exists():

@@ -23,6 +23,7 @@ class Entry(NamedTuple):
 
 
 FLOAT = Entry(OURS, "float")
+GPTQ = Entry(EDGE, "weight-int4 GPTQ", True)
 ENTRIES = [
     FLOAT,
     Entry(OURS, "float16"),
@@ -37,7 +38,7 @@ ENTRIES = [
     Entry(OURS, "weight-int4", True),
     Entry(EDGE, "weight-int4"),
     Entry(EDGE, "weight-int4 OCTAV"),
-    Entry(EDGE, "weight-int4 GPTQ", True),
+    GPTQ,
     Entry(OURS, "int8", True),
     Entry(OURS, INTEGER_ONLY, True),
     Entry(TENSORFLOW, "int8", True),
@@ -102,14 +103,14 @@ def _image_misses(model: str, entry: Entry, made: Mapping[Entry, Figures]) -> It
 
 
 def _text_misses(entry: Entry, made: Mapping[Entry, Figures]) -> Iterator[str]:
-    """A peer's file counts unless it had data and ours had none, or is much larger."""
+    """A peer's file counts however much larger it is, unless it had data and ours had none."""
     if entry.mode not in ("dynamic", "weight-int4", "int8"):
         return
     ours = made[entry]
     for peer, theirs in made.items():
         if peer.tool == OURS or peer.family != entry.family or peer.has_data > entry.has_data:
             continue
-        if theirs.snr >= ours.snr and theirs.megabytes <= SIMILAR_SIZE * ours.megabytes:
+        if theirs.snr >= ours.snr:
             yield f"{ours.snr:.1f} dB, and {peer} has {theirs.snr:.1f}"
         elif ours.megabytes > SIMILAR_SIZE * theirs.megabytes:
             yield f"{ours.megabytes / theirs.megabytes:.2f}x the size of {peer}, and the target is {SIMILAR_SIZE}x"

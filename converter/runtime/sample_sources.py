@@ -75,7 +75,7 @@ class _Stacks(Source):
         stacks = _by_input(self._arrays, signature, inputs, self.name)
         lengths = {stack.shape[:1] for stack in stacks.values()}
         if len(lengths) > 1 or () in lengths:
-            if all(fits(stack.shape, inputs[key].shape) for key, stack in stacks.items()):
+            if _are_one_run(stacks, inputs):
                 return Items(1, lambda: iter([(self.name, {key: np.asarray(stack) for key, stack in stacks.items()})]))
             shapes = ", ".join(f"{key!r} is {list(stack.shape)}" for key, stack in stacks.items())
             raise DataError(f"in {self.name}, {shapes}; give each input as many samples, along the first axis")
@@ -85,6 +85,13 @@ class _Stacks(Source):
                 yield f"sample {index} of {self.name}", dict(zip(stacks, map(np.asarray, rows), strict=True))
 
         return Items(lengths.pop()[0], read)
+
+
+def _are_one_run(arrays: Mapping[str, Array | StoredArray], inputs: Inputs) -> bool:
+    """Whether each is a whole input, and all that have a batch of any size have the same."""
+    batched = [key for key, type in inputs.items() if type.shape and not isinstance(type.shape[0], int)]
+    batches = {arrays[key].shape[:1] for key in batched}
+    return len(batches) <= 1 and all(fits(array.shape, inputs[key].shape) for key, array in arrays.items())
 
 
 class _Folder(Source):

@@ -13,7 +13,7 @@ from ...optimize.matching import RESHAPES
 from .uses import Layer, known_floats
 
 _ROWS = 4096  # of each layer's input
-_BYTES_AT_ONCE = 1 << 29  # of rows; a model that needs more runs on the samples again
+_BYTES_AT_ONCE = 3 << 28  # of rows; a model that needs more runs on the samples again
 _FEWEST_ROWS = 8
 _DEEPEST_COVARIANCE = 8192
 
