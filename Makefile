@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+RUNTIMES := $(VENV)-runtimes
+# tflite-runtime 2.14 has no wheels for a Python after 3.11.
+RUNTIMES_PYTHON ?= $(PYTHON)
 
 .PHONY: example test lint benchmark
 
@@ -10,8 +13,8 @@ example: $(VENV)/base.installed
 	$(BIN)/tflc convert examples/digits -o build/digits.tflite
 	$(BIN)/python examples/classify_digits.py build/digits.tflite
 
-test: $(VENV)/dev.installed
-	$(BIN)/pytest -n 2 $(ARGS)
+test: $(VENV)/dev.installed $(RUNTIMES)/installed
+	TFLC_RUNTIMES_PYTHON=$(abspath $(RUNTIMES))/bin/python $(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
@@ -28,4 +31,9 @@ $(BIN)/pip:
 # NAME.installed marks that the extra NAME is in the environment; "base" is the package with no extra.
 $(VENV)/%.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter-out base,$*),[$*])'
+	touch $@
+
+$(RUNTIMES)/installed: tests/runtimes.txt
+	$(RUNTIMES_PYTHON) -m venv $(RUNTIMES)
+	$(RUNTIMES)/bin/pip install --quiet --requirement $<
 	touch $@

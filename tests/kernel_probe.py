@@ -8,20 +8,25 @@ import argparse
 import io
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import isolated
 import numpy as np
+import target_runtimes
 from tfl_modules import block_of, module_of, raw, repeat
 from tflc.converter.errors import Unsupported
 from tflc.converter.formats.tflite import write_tflite
 from tflc.converter.ir import TensorType, tfl
 from tflc.converter.ir.folding import FOLD_FAILURES, evaluate
 from tflc.converter.ir.types import BFLOAT16, BOOL, DTYPES, FLOAT32, INT32, INT64, RESOURCE, STRING, UINT8, dtype_of
+from tflc.converter.ops.kernels import MICRO_STORED, STORED
+from tflc.converter.targets import LITERT, Target
 from tflc.passes.context import Context
 from tflc.passes.kernel_limits import fit_kernels
 from tflc.passes.kernel_limits.dtypes import missing_dtype
 from tflc.passes.kernel_limits.ranks import highest_rank
+from tflc.passes.kernel_limits.targets import target_fault
 
 HIGHEST_RANK = 9  # stands for "any"
 # LiteRT's Python interface cannot feed the rest.
@@ -70,10 +75,11 @@ class Probe(NamedTuple):
     ranks: range
     around: Callable | None  # builds the op with those that it needs, and returns values equal to its first operand
     attrs: dict  # a function among them is called with the Data
+    target: Target = LITERT
 
     @property
     def kernel(self):
-        return tfl.records[self.name].kernel
+        return self.target.kernel(tfl.records[self.name])
 
 
 def probe(names, operands=lambda x: [x()], ranks=(0, HIGHEST_RANK), around=None, **attrs):
@@ -232,6 +238,7 @@ probe("assign_variable", around=_through_variable)
 probe("hashtable_import hashtable_find", lambda x: [x((2,))], (1, 1), around=_through_table)
 
 PROBED_ELSEWHERE = {
+    "unidirectional_sequence_lstm": "it has one dtype and one rank, which the tests of --rnn run",
     "var_handle": "with assign_variable",
     "read_variable": "with assign_variable",
     "hashtable": "with hashtable_find",
@@ -248,6 +255,8 @@ def _trials(probe, thorough):
     """Each dtype at the highest rank that is claimed, and if `thorough`, at every other and with an empty axis."""
     ranks = [rank for rank in probe.ranks if rank <= (probe.kernel.max_rank or HIGHEST_RANK)]
     dtypes = [dtype for dtype in FEEDABLE if dtype in probe.kernel.dtypes] or [INT32]
+    if probe.target != LITERT:  # their Python packages pass fewer dtypes
+        dtypes = [dtype for dtype in dtypes if dtype in (MICRO_STORED if probe.target.is_micro else STORED)]
     shapes = [_shape_of_rank(rank) for rank in (ranks if thorough else ranks[-1:])]
     if thorough and not probe.around:
         middle = min(max(3, ranks[0]), ranks[-1])
@@ -271,10 +280,12 @@ def _fault(probe, dtype, shape):
     op = next((op for op in module.walk() if op.definition.short_name == probe.name), None)
     if op is None or missing_dtype(op, probe.kernel) or highest_rank(op) > (probe.kernel.max_rank or HIGHEST_RANK + 1):
         return None  # it folded away, or the record does not claim it after all
+    if probe.target != LITERT and target_fault(op, probe.target):
+        return None
     expected = [inputs["x0"]] if probe.around else _by_numpy(op, inputs)
     if 0 in shape:  # no kernel is trusted with an empty tensor: the pass must keep it away
         fit_kernels(module, Context())
-    return _fault_at_run_time(module, inputs, expected)
+    return _fault_at_run_time(module, inputs, expected, probe.target)
 
 
 def _dtype(array):
@@ -287,14 +298,18 @@ def _by_numpy(op, inputs):
     return evaluate(op, arrays) if op.definition.fold else None
 
 
-def _fault_at_run_time(module, inputs, expected):
-    """With nothing expected, LiteRT's two sets of kernels must agree."""
+def _fault_at_run_time(module, inputs, expected, target):
+    """With nothing expected, LiteRT's two sets of kernels must agree, and the target's with them."""
     file = io.BytesIO()
     write_tflite(module, file, lambda done, total: None)
     feed = {name: array.astype("S") if array.dtype == object else array for name, array in inputs.items()}
-    for xnnpack in (False, True):
+    runs = [(isolated.run, False), (isolated.run, True)]
+    if target != LITERT:
+        run = partial(target_runtimes.run, target_runtimes.MICRO if target.is_micro else target_runtimes.OLD)
+        runs = [*runs[: not expected], (run, False), *[(run, True)] * (not target.is_micro)]
+    for run, xnnpack in runs:
         try:
-            [outputs] = isolated.run(file.getvalue(), [feed], xnnpack)
+            [outputs] = run(file.getvalue(), [feed], xnnpack)
         except isolated.RuntimeFailure as failure:
             return str(failure)
         got = [outputs[f"y{index}"] for index in range(len(outputs))]
@@ -310,11 +325,11 @@ def _agree(got, want):
     return np.allclose(got, want, rtol=1e-4, atol=1e-5, equal_nan=True)
 
 
-def faults_of(name, thorough=False):
+def faults_of(name, thorough=False, target=LITERT):
     """The claims of this record that fail, by how they fail."""
     faults = {}
-    for probe in PROBES:
-        for dtype, shape in _trials(probe, thorough) if probe.name == name else ():
+    for probe in (each._replace(target=target) for each in PROBES if each.name == name):
+        for dtype, shape in _trials(probe, thorough) if probe.kernel else ():
             try:
                 fault = _fault(probe, dtype, shape)
             except (Unsupported, *FOLD_FAILURES):

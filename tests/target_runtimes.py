@@ -26,8 +26,11 @@ def runtime_for(options):
 
 def run(runtime, content, feeds, xnnpack=False):
     """The outputs for each dictionary of inputs, from one interpreter."""
+    import pytest
     from isolated import RuntimeFailure
 
+    if not PYTHON:
+        pytest.skip("TFLC_RUNTIMES_PYTHON is not set; `make test` sets it")
     server = _server(runtime)
     # numpy 1 cannot read the pickles of numpy 2.
     feeds = [{name: (x.tolist(), x.dtype.str, x.shape) for name, x in inputs.items()} for inputs in feeds]

@@ -167,3 +167,19 @@ def test_what_cannot_be_exact_is_refused():
         convert_function(lambda x: x // x, np.uint64([1]))
     with pytest.raises(ModelError, match="ranks up to 5, not 9"):
         convert_function(lambda x: x @ tf.linalg.matrix_transpose(x), X, skip_pass=["fit-kernels"])
+
+
+@pytest.mark.parametrize("unknown", [(), [0]])
+@pytest.mark.parametrize("writer", [lambda x: x * 3, lambda x: x + 3, lambda x: 3 - x, lambda x: 3 / x, tf.nn.softmax])
+def test_a_tensor_that_is_read_again_is_not_overwritten_through_a_reshape(writer, unknown):
+    def function(x, is_read_again=True):
+        shared = tf.exp(x) + 1
+        written = tf.reshape(writer(tf.reshape(shared, [-1, 2])), [-1, 6])
+        return tf.maximum(written, shared) if is_read_again else written
+
+    assert assert_converts(function, random(2, 6), unknown=unknown).ops["SLICE"] == 1
+    assert assert_converts(lambda x: function(x, False), random(2, 6), unknown=unknown).ops["SLICE"] == 0
+
+
+def test_an_empty_tensor_is_no_leaky_relu():
+    assert_converts(lambda x: tf.abs(x) * np.float32([]) + x * 0.5, random(0))

@@ -12,18 +12,24 @@ both_versions = pytest.mark.parametrize("k", [tf_keras, keras], ids=["keras2", "
 SEQUENCES = [random(2, 5, 3), random(1, 40, 3), random(3, 1, 3)]
 
 
-def check_model(k, folder, layers, *inputs, shape=(None, None, 3)):
-    """Export `layers(x)` for inputs of this shape, and compare on each of the inputs in turn."""
+def export(k, folder, layers, dtype, shape):
+    """Save `layers(x)` for inputs of this shape, and return the module."""
     k.utils.set_random_seed(0)
-    x = k.Input(shape[1:], shape[0], dtype=inputs[0].dtype.name)
+    x = k.Input(shape[1:], shape[0], dtype=dtype.name)
     model = k.Model(x, layers(x))
     model.set_weights([random(*weights.shape, low=-0.7, high=0.7) for weights in model.get_weights()])
     module = tf.Module()
     module.weights = [getattr(weights, "value", weights) if k is keras else weights for weights in model.weights]
     module.serve = tf.function(lambda x: {f"y{n}": y for n, y in enumerate(tf.nest.flatten(model(x)))})
-    signature = module.serve.get_concrete_function(tf.TensorSpec(shape, inputs[0].dtype, "x"))
+    signature = module.serve.get_concrete_function(tf.TensorSpec(shape, dtype, "x"))
     module.captured = list(signature.variables)
     tf.saved_model.save(module, str(folder), signature)
+    return module
+
+
+def check_model(k, folder, layers, *inputs, shape=(None, None, 3)):
+    """Compare on each of the inputs in turn."""
+    module = export(k, folder, layers, inputs[0].dtype, shape)
     converted = convert_path(folder)
     interpreters = converted.interpreters()
     converted.interpreters = lambda: interpreters

@@ -242,9 +242,9 @@ def _bias_add(b: Builder, x: Value, bias: Value, *, data_format: str = "NHWC") -
     return b.add(x, along_channels(b, bias, x.rank, data_format))
 
 
-on_micro(ADD, SUB, MUL, DIV, SQUARED_DIFFERENCE, dtypes=FLOAT_INT32, max_rank=6)
-on_micro(FLOOR_DIV, FLOOR_MOD, dtypes=FLOAT, max_rank=6)
-on_micro(MAXIMUM, MINIMUM, dtypes=MICRO_NUMBERS, max_rank=6)
+on_micro(ADD, SUB, MUL, DIV, SQUARED_DIFFERENCE, dtypes=FLOAT_INT32)
+on_micro(FLOOR_DIV, FLOOR_MOD, dtypes=FLOAT)
+on_micro(MAXIMUM, MINIMUM, dtypes=MICRO_NUMBERS)
 on_micro(ABS, NEG, SQUARE, RSQRT, SIN, COS, FLOOR, CEIL, ROUND, dtypes=FLOAT)
 on_micro(SQRT, EXP, LOG, bits=())
 on_2_14(ADD, max_rank=6)

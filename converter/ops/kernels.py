@@ -31,6 +31,7 @@ FLOAT_INT8 = FLOAT | {INT8}
 FLOAT_INT8_INT16 = FLOAT_INT8 | {INT16}
 MICRO_NUMBERS = FLOAT_INT8_INT16 | {INT32}
 MICRO_STORED = MICRO_NUMBERS | BOOLEAN
+_MICRO_RANK = 6  # its kernels copy shapes into arrays of a fixed size, unchecked
 
 
 def in_place(*records: OpDef, keeps_bytes: bool = False) -> None:
@@ -42,7 +43,7 @@ def in_place(*records: OpDef, keeps_bytes: bool = False) -> None:
 def on_micro(*records: OpDef, **limits: Any) -> None:
     """TFLite Micro has kernels for these ops, within the limits that are the fields of a `Subset`."""
     for record in records:
-        record.on_micro = Subset(**limits)
+        record.on_micro = Subset(**{"max_rank": _MICRO_RANK, **limits})
 
 
 def on_2_14(*records: OpDef, **limits: Any) -> None:

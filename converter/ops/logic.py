@@ -127,8 +127,8 @@ def _is_finite(b: Builder, x: Value) -> Value:
     return b.less(b.abs(x), _infinity_of(x))
 
 
-on_micro(EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, dtypes=MICRO_STORED, max_rank=6, bits=())
-on_micro(LOGICAL_AND, LOGICAL_OR, LOGICAL_NOT, max_rank=6)
-on_micro(SELECT_V2, dtypes=FLOAT_INT8_INT16, max_rank=6)
+on_micro(EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, dtypes=MICRO_STORED, bits=())
+on_micro(LOGICAL_AND, LOGICAL_OR, LOGICAL_NOT)
+on_micro(SELECT_V2, dtypes=FLOAT_INT8_INT16)
 on_2_14(EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, LOGICAL_AND, LOGICAL_OR, max_rank=4, bits=())
 on_2_14(SELECT_V2, max_rank=5)

@@ -174,7 +174,8 @@ def move_axis(b: Builder, x: Value, source: int, destination: int) -> Value:
     return b.transpose(x, b.constant(order, INT32))
 
 
-on_micro(SHAPE, RESHAPE, SQUEEZE)
+on_micro(SHAPE, RESHAPE, max_rank=None)
+on_micro(SQUEEZE)
 on_micro(EXPAND_DIMS, dtypes=FLOAT_INT8_INT16, constants=("axis",))
 on_micro(TRANSPOSE, dtypes=FLOAT_INT8_INT16, max_rank=5, constants=("permutation",))
 on_2_14(TRANSPOSE, max_rank=6)

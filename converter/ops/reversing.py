@@ -87,4 +87,4 @@ def _roll(b: Builder, x: Value, shifts: Value, axes: Value) -> Value:
     return x
 
 
-on_micro(REVERSE_V2, dtypes=MICRO_STORED, max_rank=6)
+on_micro(REVERSE_V2, dtypes=MICRO_STORED)

@@ -156,6 +156,6 @@ def _dynamic_partition(b: Builder, x: Value, ids: Value, *, num_partitions: int)
     return [b.gather(rows, true_positions(b, b.equal(ids, part)), axis=0) for part in range(num_partitions)]
 
 
-on_micro(DYNAMIC_UPDATE_SLICE, dtypes=MICRO_NUMBERS, max_rank=6)
+on_micro(DYNAMIC_UPDATE_SLICE, dtypes=MICRO_NUMBERS)
 on_2_14(DYNAMIC_UPDATE_SLICE, dtypes=STORED - {INT16}, bits=(8,))
 in_place(DYNAMIC_UPDATE_SLICE)

@@ -13,11 +13,13 @@ from ...converter.ir import Builder, Op, OpDef, Value, tf, tfl
 from ...converter.ir.folding import evaluate
 from ...converter.ir.types import FLOAT32, INT32
 from ...converter.ops.common import known_ints, positive_axis
+from ...converter.ops.numerics import polynomial
 from ...converter.ops.sizes import element, insert_axes
 from ...converter.ops.slicing import spans_of, subscript
 from .dtypes import by_segment, integer_power
 
 _MOST_SQUARINGS = 5
+_TWICE_ATAN = [2 * (-1) ** n / (2 * n + 1) for n in reversed(range(9))]  # the series of 2 atan(x) / x, in x squared
 
 
 def sizes(x: Value) -> tuple[int, ...]:
@@ -59,6 +61,22 @@ def _power(b: Builder, op: Op, x: Value, y: Value) -> Value | None:
     parity = b.floor_mod(y, 2)
     sign = b.select_v2(b.equal(parity, 0), 1.0, b.select_v2(b.equal(parity, 1), -1.0, math.nan))
     return b.select_v2(b.less(x, 0), b.mul(magnitude, sign), magnitude)
+
+
+def _atan2(b: Builder, op: Op, y: Value, x: Value) -> Value:
+    """The angle within an octant, which is then mirrored into place."""
+    height, width = b.abs(y), b.abs(x)
+    larger = b.maximum(height, width)
+    ratio = b.select_v2(b.equal(larger, 0), 0.0, b.div(b.minimum(height, width), larger))
+    half = b.div(ratio, b.add(b.sqrt(b.add(b.square(ratio), 1)), 1))  # the tangent of half the angle
+    angle = b.mul(half, polynomial(b, b.square(half), _TWICE_ATAN))
+    angle = b.select_v2(b.greater(height, width), b.sub(math.pi / 2, angle), angle)
+    angle = b.select_v2(_has_sign_bit(b, x), b.sub(math.pi, angle), angle)
+    return b.select_v2(_has_sign_bit(b, y), b.neg(angle), angle)
+
+
+def _has_sign_bit(b: Builder, x: Value) -> Value:
+    return b.logical_or(b.less(x, 0), b.less(b.div(1, x), 0))
 
 
 def _tile(b: Builder, op: Op, x: Value, multiples: Value) -> Value:
@@ -148,6 +166,7 @@ SUBSTITUTES: dict[OpDef, Callable[..., Value | None]] = {
     tfl.gelu: _gelu,
     tfl.relu_n1_to_1: lambda b, op, x: b.minimum(1, b.maximum(-1, x)),
     tfl.sign: _sign,
+    tfl.atan2: _atan2,
     tfl.pow: _power,
     tfl.tile: _tile,
     tfl.fill: _fill,

@@ -20,7 +20,9 @@ failures = refusals = 0
 for seed in range(first_seed, first_seed + count):
     graph = generate(seed, **options)
     fault = fault_in(graph)
-    if fault and runtime_for(options) and fault.startswith("Refusal"):
+    if fault and fault.startswith("ModelError: --rnn"):
+        refusals += 1
+    elif fault and runtime_for(options) and fault.startswith("Refusal"):
         refusals += 1
         print(f"seed {seed} is refused: {fault.splitlines()[1].strip()}", flush=True)
     elif fault:
