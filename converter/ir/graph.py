@@ -153,7 +153,7 @@ class Op:
         self.results = [Value(type, self) for type in result_types]
         self.attrs: Attributes = {} if attrs is None else attrs
         self.location = location
-        self.regions = regions
+        self.regions: Sequence[Block] = regions
         self.block: Block | None = None
         self.previous: Op | None = None
         self.next: Op | None = None

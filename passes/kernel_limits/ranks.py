@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import groupby
 
-from ...converter.ir import Builder, Op, OpDef, Shape, Value, tfl
+from ...converter.ir import Attributes, Builder, Op, OpDef, Shape, Value, tfl
 from ...converter.ops.common import known_int, known_ints, positive_axis
 from ...converter.ops.reduce import REDUCTIONS
 from ...converter.ops.sizes import Size, element, insert_axes, reshape, size_of, size_product, sizes_of, vector
@@ -210,7 +210,8 @@ def _along_one_axis(b: Builder, op: Op, limit: int) -> list[Value]:
         return b.constant(1) if name == "axis" else x
 
     operands = [fitted(x, spec.name) for x, spec in zip(op.operands, specs, strict=True)]
-    results = b.create(op.definition, *operands, **op.attrs | ({"axis": 1} if "axis" in op.attrs else {}))
+    attrs: Attributes = op.attrs | ({"axis": 1} if "axis" in op.attrs else {})
+    results = b.create(op.definition, *operands, **attrs)
     return [reshape(b, result, [*before, size_of(b, result, 1), *after]) for result in results]
 
 

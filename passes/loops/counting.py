@@ -33,7 +33,7 @@ def step_of(slot: Slot) -> Value | None:
 class Counter(NamedTuple):
     """In `for index in range(start, limit)`, the index as the body sees it, and the bounds."""
 
-    index: Value
+    index: Value  # pyright: ignore[reportIncompatibleMethodOverride]
     start: int
     limit: Value
 

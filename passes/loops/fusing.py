@@ -50,7 +50,7 @@ def lstm_in(loop: Op) -> Lstm | None:
         return None
     for hidden in body.results:
         cell = _match(_HIDDEN, hidden)
-        split = cell and cell["admit"].op
+        split: Op | None = cell["admit"].op if cell else None
         if not cell or not split or split.definition is not SPLIT or split.operands[0].ints() != (1,):
             continue
         if len(split.results) != len(_GATES) or any(cell[gate].op is not split for gate in _GATES):

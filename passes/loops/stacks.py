@@ -17,7 +17,7 @@ class Stack(NamedTuple):
     slot: Slot
     write: Op
     row: Value
-    index: Value | None  # None if the stack has one row
+    index: Value | None  # None if the stack has one row  # pyright: ignore[reportIncompatibleMethodOverride]
 
 
 def stack_in(slot: Slot) -> Stack | None:
