@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -41,6 +42,12 @@ def select(options: ReadOptions) -> Selection:
 
 
 def is_tflite(model: Path) -> bool:
+    """By its content, or by its name if it is damaged."""
+    with suppress(OSError):  # the reader reports that
+        if model.is_file():
+            with model.open("rb") as file:
+                if file.read(8)[4:] == b"TFL3":
+                    return True
     return model.suffix.lower() in _TFLITE_SUFFIXES and not model.is_dir()
 
 

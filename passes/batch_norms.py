@@ -35,7 +35,8 @@ def fold_batch_norms(module: Module) -> None:
         bias = bias_add.operands[1].array() if bias_add else np.zeros((), np.float32)
         if weights.constant is None or bias is None or not isinstance(channels, int):
             return None
-        scale, bias = np.broadcast_to(scale, channels), np.broadcast_to(bias * scale + shift, channels)
+        with np.errstate(all="ignore"):
+            scale, bias = np.broadcast_to(scale, channels), np.broadcast_to(bias * scale + shift, channels)
         if not (np.isfinite(scale).all() and np.isfinite(bias).all()):
             return None
         if (scale != 1).any():
