@@ -12,7 +12,7 @@ from ....converter.ir import Array, Value
 from ..statistics import Statistics
 from .gates import exactly_undone, needs_exact_factors
 from .layers import Layer
-from .sensitivity import WHITE, Sensitivities
+from .sensitivity import WHITE, Sensitivities, of_rounding
 from .streams import Stream, activation_of
 
 _POWERS = (0.3, 0.5, 0.7, 0.85, 1.0)  # of the factors that suit the activations best, to spare the weights
@@ -50,7 +50,7 @@ def best_factors(stream: Stream, statistics: Mapping[Value, Statistics], sensiti
         return Choice(np.ones(len(statistics[stream.values[0]].low), np.float32), 0, 0)
     # [tensors, the two ends, channels]
     reaches = np.array([[-statistics[value].low, statistics[value].high] for value in rounded], np.float64).clip(0)
-    weights = np.array([sensitivities[value][WHITE] for value in rounded])
+    weights = np.array([of_rounding(sensitivities[value]) for value in rounded])
     is_exact = any(map(needs_exact_factors, stream.gates))
     largest = np.full(reaches.shape[2], _LARGEST_EXACT_FACTOR if is_exact else _LARGEST_FACTOR)
     ideal = _fitting_factors(reaches, weights, largest)

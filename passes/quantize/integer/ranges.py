@@ -10,10 +10,9 @@ import numpy as np
 from ....converter.ir import Array, Value
 from ..statistics import Statistics
 from .grids import Grid
-from .sensitivity import STEADY, WHITE, Sensitivities
+from .sensitivity import STEADY, WHITE, Sensitivities, of_rounding
 
 _SHARES = np.float32([1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4])  # of each end, that are tried
-_CLIPPING_WEIGHT = 4.0  # clipping errs in one direction, and where the features are strongest
 _HEADROOM = 1.5  # at 16 bits, for data that calibration has not seen
 
 
@@ -80,8 +79,9 @@ class RangeFinder:
             if seen is None or len(seen.rows) == 0:
                 return whole
             steps = (highs - lows[:, None]).astype(np.float64) / 255
-            errors += sensitivity[WHITE].sum() * steps**2 / 12
-            weights = _CLIPPING_WEIGHT * np.sqrt(sensitivity[WHITE] * np.maximum(*sensitivity[[WHITE, STEADY]]))
+            errors += of_rounding(sensitivity).sum() * steps**2 / 12
+            # Clipping errs in one direction, which is between white and steady.
+            weights = np.sqrt(sensitivity[WHITE] * np.maximum(*sensitivity[[WHITE, STEADY]]))
             rows = seen.trimmed(seen.rows)
             for sign, ends, extremes in ((-1, lows[:, None], seen.lows), (1, highs[None, :], seen.highs)):
                 if ends.any():

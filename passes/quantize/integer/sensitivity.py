@@ -30,6 +30,7 @@ Sensitivities: TypeAlias = dict[Value | Op, Array]
 
 WHITE, STEADY = 0, 1
 
+_SMOOTH_SHARE = 0.3
 _ROWS = 96
 _ITERATIONS = 4  # of a loop, through which an error is followed
 _USUAL_DEPTH = 64  # of a matrix product whose sizes are all unknown
@@ -53,6 +54,11 @@ def find_sensitivities(
         for function in module.functions.values():
             flow.sweep(function.body, pending)
     return flow.totals
+
+
+def of_rounding(sensitivity: Array) -> Array:
+    """By channel. Rounding errors are not quite white: where the data is smooth, neighbours err alike."""
+    return sensitivity[WHITE] + _SMOOTH_SHARE * sensitivity[STEADY]
 
 
 def harm(sensitivity: Array, errors: Array) -> float:
