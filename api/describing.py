@@ -9,10 +9,12 @@ from pathlib import Path
 from ..converter.costs import Graph, count_ops, graphs_of
 from ..converter.description import Contents, Inspection, Origin, SignatureFacts, StageFacts
 from ..converter.formats.tensorflow.files import find_model_file, keras_suffix
-from ..converter.ir import Function, Module, Value, tf
+from ..converter.ir import Function, Module, Value
 from ..converter.ir.liveness import peak_bytes
 from ..passes.registry import PASSES
 from .files import is_tflite
+
+_HAND_ON = ("tf.Identity", "tfl.quantize", "tfl.dequantize")
 
 
 class Chronicle:
@@ -101,7 +103,7 @@ def _signature(function: Function, graphs: Sequence[Graph] | None) -> SignatureF
 
 
 def _origin(value: Value, inputs: dict[str, Value]) -> Origin:
-    while value.op is not None and value.op.definition is tf.Identity:
+    while value.op is not None and value.op.name in _HAND_ON:
         value = value.op.operands[0]
     if value.op is not None:
         return Origin(value.op.name.removeprefix("tfl."), value.op.location)

@@ -20,7 +20,7 @@ class VerifyOptions(OptionSet):
 
     tolerance: Annotated[
         float | None,
-        Flag(CHECKS, "The largest relative error.  [default: 0.001; float16 0.03; quantized 0.3]", minimum=0),
+        Flag(CHECKS, "The largest relative error.  [default: 0.001; float16 0.03; quantized 0.16 to 0.5]", minimum=0),
     ] = None
     signature: Annotated[Sequence[str], Flag(CHECKS, "Check this signature.  [default: all]", "KEY")] = ()
 

@@ -83,7 +83,9 @@ def render(
         for number, graph in enumerate(found.graphs)
     ]
     every = [each for graph in placed for each in graph]
-    anchors = {each.layer.name: each.anchor for each in reversed(every) if each.layer.kind != "input"}
+    # Of the ops that came from one node, the one that does its main work stands for it.
+    by_work = sorted(reversed(every), key=lambda each: each.layer.multiply_adds)
+    anchors = {layer.name: anchor for layer, anchor in by_work if layer.kind != "input"}
     faults = {fault.node for fault in found.unconvertible}
     rankings = [
         _ranking("Weights", every, lambda layer: layer.weight_bytes, spell_size),
@@ -183,7 +185,7 @@ def _error_plots(fidelity: Fidelity, anchors: Mapping[str, str]) -> tuple[Plot, 
     decades = max(2, math.ceil(math.log10(max(worst, _LEAST_ERROR) / _LEAST_ERROR)))
     gathered, added = [], []
     for layer, error in measured:
-        anchor, where = anchors.get(layer.node, "graph"), f"{_op(layer.op)} in {layer.precision}: {layer.node}"
+        anchor, where = anchors.get(layer.node, "graph"), f"{layer.op.lower()} in {layer.precision}: {layer.node}"
         height = max(0.01, math.log10(max(error, _LEAST_ERROR) / _LEAST_ERROR) / decades)
         gathered.append(Bar(height, anchor, f"{error:.2%} ({layer.snr:.1f} dB) at {where}", layer.reason is not None))
         added.append(Bar(layer.share / most, anchor, f"{layer.share:.1%} from {where}", layer.reason is not None))

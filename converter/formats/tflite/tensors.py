@@ -52,7 +52,7 @@ class Tensors:
             index = self._indices[value] = self._append(self._build(value, name, is_public))
         return index
 
-    def use(self, value: Value) -> int:
+    def use(self, value: Value, user: str = "") -> int:
         """The index of an operand's tensor. A constant gets one on first use, which equal constants share."""
         if value.is_absent:
             return ABSENT
@@ -62,7 +62,9 @@ class Tensors:
             key = value.constant.identity(), value.type.quantization, value in self._stored and value.name
             index = self._constants.get(key)
             if index is None:
-                index = self._constants[key] = self.define(value, value.name or "constant")
+                # Folded weights bear the name of the node that uses them, which belongs to its result.
+                name = f"{user}/const" if user and value.name == user else value.name or "constant"
+                index = self._constants[key] = self.define(value, name)
         return index
 
     def add_intermediates(self, text: str) -> list[int]:

@@ -153,7 +153,7 @@ class _Model:
             operands, results, regions = outline(op)
             children = [self._enqueue(StoredInterface(f"{location}_{role}"), each) for role, each in regions.items()]
         wiring = {
-            "inputs": [tensors.use(value) for value in operands],
+            "inputs": [tensors.use(value, location) for value in operands],
             "outputs": [tensors.define(value, f"{location}:{n}" if n else location) for n, value in enumerate(results)],
         }
         if intermediates := options_of(op).get(INTERMEDIATES):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -19,7 +20,7 @@ from .interfaces import Arrays, Interface, RunError
 from .reference import SEEDED_SECONDS, Reference, Settings
 from .results import Divergence, Measure, OutputCheck, Precision, Verification
 from .seeded import Call
-from .traits import OutputTraits, precision_of, traits_of
+from .traits import OutputTraits, precision_of, rounding_steps, traits_of
 
 
 class _Standard(NamedTuple):
@@ -35,8 +36,9 @@ class _Standard(NamedTuple):
 _STANDARDS: dict[Precision, _Standard] = {
     "float32": _Standard("max", 1e-3, 0, 4e-6, 6, max),
     "float16": _Standard("rms", 0.03, 0.05, 5e-4, 6, fmean),
-    "quantized": _Standard("rms", 0.3, 0.25, 4e-3, 16, fmean),
+    "quantized": _Standard("rms", 0.5, 0.25, 4e-3, 16, fmean),
 }
+_ERROR_PER_STEP, _LEAST_STEPS = 0.08, 4
 _SLOWDOWN_ALLOWED = 200  # of LiteRT against the source, before it counts as hung
 _NOISE_MARGIN = 4
 _UNLINKED = ("unresolved custom op", "Select TensorFlow op")
@@ -64,9 +66,13 @@ def compare(
             note(text)
         if binding.computes_in_half and precision == "float32":
             precision = "float16"
-    reference.plan(_STANDARDS[precision].seeded_runs, tries_wide=precision == "float32")
+    standard = _STANDARDS[precision]
+    if precision == "quantized":  # independent rounding errors add in power
+        expected = round(_ERROR_PER_STEP * math.sqrt(max(_LEAST_STEPS, rounding_steps(module))), 2)
+        standard = standard._replace(tolerance=min(standard.tolerance, expected))
+    reference.plan(standard.seeded_runs, tries_wide=precision == "float32")
 
-    judge = _Judge(reference, runner, file, _STANDARDS[precision], settings)
+    judge = _Judge(reference, runner, file, standard, settings)
     verification = Verification(precision, len(reference.calls), settings.data is None, [])
     findings: list[list[_Finding]] = []
     for runtime, xnnpack in (("LiteRT", False), ("LiteRT with XNNPACK", True)):

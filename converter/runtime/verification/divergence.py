@@ -6,6 +6,7 @@ leaves its name. So a tensor counts as right if the source has its values anywhe
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -19,6 +20,8 @@ from .interfaces import Arrays
 from .results import Divergence, Measure
 
 _GLIMPSE = 256  # elements that are compared before all are
+_COMPARED_IN_FULL = 4
+_RESEMBLANCE = 0.6  # unrelated tensors are further apart
 
 
 def first_divergence(
@@ -32,39 +35,37 @@ def first_divergence(
     def error(got: Array, expected: Array) -> float:
         return errors([difference(got, expected)], measure if is_inexact(got) else "share")[0]
 
-    def is_right(got: Array) -> bool:
+    def distance(got: Array) -> float:
+        """To the source's nearest tensor."""
         flat, stride = got.ravel(), max(1, got.size // _GLIMPSE)
-        return any(
-            error(flat[::stride], layout.flat[::stride]) <= 10 * tolerance and error(flat, layout.ravel()) <= tolerance
-            for expected in by_size.get(got.size, ())
-            for layout in _layouts(expected, got.shape)
-        )
+        layouts = [layout for expected in by_size.get(got.size, ()) for layout in _layouts(expected, got.shape)]
+        layouts.sort(key=lambda layout: error(flat[::stride], layout.flat[::stride]))
+        return min((error(flat, layout.ravel()) for layout in layouts[:_COMPARED_IN_FULL]), default=math.inf)
 
     producers = {tensor: position for position, step in enumerate(steps) for tensor in step.results}
-    suspects: dict[int, int] = {}  # the tensor in doubt, by its op's position
+    suspects: dict[int, tuple[str, Array, float]] = {}  # by the op's position
     seen, pending = {output}, [output]
     while pending:
-        position = producers.get(tensor := pending.pop())
-        array = None if position is None else steps[position].results[tensor][1]
-        if position is not None and array is not None and (tensor == output or not is_right(array)):
-            suspects[position] = tensor
+        if (position := producers.get(tensor := pending.pop())) is None:
+            continue
+        name, array = steps[position].results[tensor]
+        if array is not None and ((off := distance(array)) > tolerance or tensor == output):
+            suspects[position] = name, array, off
             pending += set(steps[position].operands) - seen
             seen.update(steps[position].operands)
 
-    named = {}
-    for position, tensor in sorted(suspects.items()):
-        name, array = steps[position].results[tensor]
-        if array is not None and (node := _node_for(name, array, source)):
-            error_there = min(error(array.ravel(), each.ravel()) for each in _layouts(source[node], array.shape))
-            named[node] = Divergence(node, steps[position].op, position, error_there)  # the last op of the node
-    if named:
-        return min(named.values(), key=lambda found: found.position)
-    # Ops that only prepare weights have nothing like them in the source.
-    computed = [position for position in sorted(suspects) if steps[position].op != "dequantize"]
-    if not computed:
-        return None
-    step = steps[computed[0]]
-    return Divergence(step.results[suspects[computed[0]]][0], step.op, computed[0], None)
+    # A step inside a lowering has nothing like it in the source, though it is right. So prefer an op whose result
+    # resembles a tensor there, or is the last to bear a node's name.
+    found, nodes = {}, {}
+    for position, (name, array, off) in sorted(suspects.items()):
+        node = _node_for(name, array, source)
+        found[position] = Divergence(node or name, steps[position].op, position, off if off < _RESEMBLANCE else None)
+        nodes[node] = position
+    likely = [position for position, each in found.items() if each.error is not None]
+    if measure == "max" or not likely:  # quantization may rescale a tensor's channels, and undo that later
+        likely += [position for node, position in nodes.items() if node]
+    computed = [position for position, each in found.items() if each.op != "dequantize"]
+    return found[min(likely or computed)] if likely or computed else None
 
 
 def _layouts(expected: Array, shape: tuple[int, ...]) -> Iterator[Array]:

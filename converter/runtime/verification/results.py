@@ -31,10 +31,10 @@ class Divergence(NamedTuple):
     node: str
     op: str
     position: int  # in its subgraph
-    error: float | None  # against the source's node of that name, if one has as many elements
+    error: float | None  # against the source's nearest tensor, if any resembles it
 
     def __str__(self) -> str:
-        error = f", error {self.error:.2g}" if self.error is not None and self.error < 10 else ""
+        error = f", error {self.error:.2g}" if self.error is not None else ""
         return f"{self.node!r} ({self.op}, op {self.position}{error})"
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...formats.kernels import options_of
 from ...ir import YIELD, Effect, Function, Module, Op, Value
 from ...ir.effects import effects_of
-from ...ir.types import BFLOAT16, FLOAT16, STRING
+from ...ir.types import BFLOAT16, FLOAT16, INT4, STRING
 from ...ops.carried import usual_record
 from .interfaces import Interface
 from .results import Precision
@@ -18,6 +18,7 @@ from .results import Precision
 _CHANGE_TYPE = ("cast", "quantize", "dequantize")
 _JOIN = ("concatenation", "pack")
 _NEED_POSITIVE = ("log", "sqrt", "rsqrt", "pow")
+_STEPS_OF_4_BITS = 16
 _MAX_WORDS = 1000
 
 
@@ -46,6 +47,12 @@ def precision_of(module: Module) -> Precision:
     if any(value.type.quantization for value in values):
         return "quantized"
     return "float16" if any(value.dtype in (FLOAT16, BFLOAT16) for value in values) else "float32"
+
+
+def rounding_steps(module: Module) -> float:
+    """How many ops work on quantized numbers. One with 4-bit weights counts for many."""
+    types = [[x.type for x in op.operands if x.type.quantization] for op in module.walk()]
+    return sum(_STEPS_OF_4_BITS if any(type.dtype is INT4 for type in each) else 1 for each in types if each)
 
 
 def traits_of(module: Module, key: str, interface: Interface) -> Traits:
