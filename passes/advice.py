@@ -16,6 +16,7 @@ from ..schemas.tensorflow import op_defs
 from .cuts import Cut, find_cuts
 from .inline import inline
 from .refusal import Refusal
+from .stablehlo import DIALECTS
 
 _MAX_ROUNDS = 4  # a cut tells the ranks below it, and that may bring more faults to light
 
@@ -25,6 +26,7 @@ def with_advice(refused: Refusal, model: Path, selection: Selection, convert: Ca
     from ..converter.formats.tensorflow.debug_info import python_lines
 
     faults = refused.faults
+    is_tensorflow = model.is_dir() or model.suffix.lower() not in (".mlir", ".tflite")
     if any(fault.is_misfit for fault in faults):
         given = " ".join(_input_flag(each) for each in selection.inputs if each.shape is not None)
         advice = [
@@ -32,14 +34,16 @@ def with_advice(refused: Refusal, model: Path, selection: Selection, convert: Ca
             if given
             else "TensorFlow could not run it on these shapes either. Check them, or set them with --input-tensor."
         ]
+    elif any(fault.op.partition(".")[0] in DIALECTS for fault in faults):  # no flag reaches inside StableHLO
+        advice = ["Compute this in another way, or outside the function that is exported, and export it again."]
     else:
-        advice = list(_cut_advice(refused, model, selection, convert))
+        advice = list(_cut_advice(refused, model, selection, convert)) if is_tensorflow else []
         flags = {
             "--allow-flex" if fault.op in op_defs() else "--allow-custom-ops" for fault in faults if not fault.reason
         }
         if flags:
             advice.append(f"Or add {' '.join(sorted(flags))}, for a runtime that links these ops; LiteRT does not.")
-    return Refusal(faults, python_lines(model, [fault.node for fault in faults]), advice)
+    return Refusal(faults, python_lines(model, [fault.node for fault in faults]) if is_tensorflow else None, advice)
 
 
 def _cut_advice(refused: Refusal, model: Path, given: Selection, convert: Callable[[Module], None]) -> Iterator[str]:

@@ -309,6 +309,7 @@ pools("padded", IMAGE, (1, 1, 3, 2), (1, 1, 2, 1), [(0, 0), (0, 0), (2, 1), (1, 
 pools("1-D", CUBE, (1, 3, 1), (1, 1, 1), "SAME")
 pools("across channels", IMAGE, (1, 1, 1, 3), (1, 1, 1, 1), "SAME")
 pools("dilated", IMAGE, (1, 2, 2, 1), (1, 1, 2, 1), "VALID", window_dilation=(1, 2, 3, 1))
+pools("along every axis", CUBE, (2, 3, 2), (1, 2, 1), "VALID", ())
 pools("vector", X[0], (2,), (2,), "SAME", ())
 case("integer pool", lambda x: lax.reduce_window(x, 0, lax.add, (3,), (2,), [(1, 1)], base_dilation=(2,)), SIGNED)
 

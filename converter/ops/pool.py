@@ -60,6 +60,7 @@ def pool(b: Builder, name: str, x: Value, window: Sequence[int], strides: Sequen
         pooled = _pool_2d(b, name, planes, window[pair], strides[pair], padding)
         x = reshape(b, pooled, [*outer, *sizes_of(b, pooled)[1:3], *inner])
         pending = [axis for axis in pending if axis < first]
+        window, strides = [*window[:first], 1], [*strides[:first], 1]  # the first axis pairs with one that is done
     return x
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...converter.errors import Unsupported
 from ...converter.ir import Block, Builder, Constant, Module, Op, Value
 from ...converter.ir.types import FLOAT32
-from ...converter.ir.written import Verbatim
+from ...converter.ir.written import Verbatim, WrittenOp
 from ...converter.ops.stablehlo.attributes import decoded
 from ...converter.ops.stablehlo.broadcasts import compact
 from ...converter.ops.stablehlo.dialect import lower, name_of, stablehlo
@@ -56,10 +56,12 @@ def _evaluated(op: Op, operands: Sequence[Value]) -> Constant | None:
     return Constant.derived(constant.dtype, shape, lambda array: np.broadcast_to(array, shape), constant)
 
 
-def _become_constant(op: Op, constant: Constant | None) -> None:
+def _become_constant(module: Module, op: Op, constant: Constant | None) -> None:
     if constant is not None:
         sources = [operand.op for operand in op.operands if operand.op]
-        op.result.replace_uses(Value.of(constant, op.location))
+        value = Value.of(constant, op.location)
+        module.written.ops[value] = WrittenOp(f"{op.definition.dialect}.constant", {"value": constant}, ())
+        op.result.replace_uses(value)
         op.erase()
         for source in sources:
             if not source.result.uses:
@@ -73,7 +75,7 @@ def fold_constant_transposes(module: Module) -> None:
             and _is_constant(op.operands)
             and op.result.dtype is FLOAT32
         ):
-            _become_constant(op, _evaluated(op, op.operands))
+            _become_constant(module, op, _evaluated(op, op.operands))
 
 
 def _is_constant(values: Sequence[Value]) -> bool:
@@ -91,4 +93,4 @@ def fold_broadcast_products(module: Module) -> None:
             factors = list(map(expanded, op.operands))
             if _is_constant(factors) and len(factors) == 2 and (shape := op.result.type.static_shape) is not None:
                 constants = [factor.constant for factor in factors if factor.constant]
-                _become_constant(op, Constant.derived(op.result.dtype, shape, np.multiply, *constants))
+                _become_constant(module, op, Constant.derived(op.result.dtype, shape, np.multiply, *constants))

@@ -13,6 +13,7 @@ from ..optimize.shapes import merge_reshapes, reshape_in_reduction
 from ..optimize.transposes import transpose_to_reshape
 
 _ELEMENTWISE = [record for record in tfl.records.values() if record.elementwise]
+_AFTER_WEIGHTS = (tfl.add, tfl.sub, tfl.mul, tfl.maximum, tfl.minimum)
 _USUAL_RANK = 4
 _MAX_FORMULA_DEPTH = 6
 
@@ -108,11 +109,37 @@ def add_unit_axes_later(b: Rewriter, op: Op) -> Replacement:
     return reshape_to(b, b.rebuild(op, x.op.data, [kept.index(axis) for axis in axes if axis in kept]), op.result.shape)
 
 
+def _ends_a_layer(x: Value, depth: int = _MAX_FORMULA_DEPTH) -> bool:
+    op = x.op
+    if op is None or len(x.uses) != 1 or not depth:
+        return False
+    return op.definition.weights is not None or (
+        op.definition in _AFTER_WEIGHTS and any(_ends_a_layer(y, depth - 1) for y in op.operands)
+    )
+
+
+@rule_on(_AFTER_WEIGHTS)
+def finish_layer_before_transposing(b: Rewriter, op: Op) -> Replacement:
+    """The bias and the activation of a channels-first convolution can then fuse, wherever the transpose ends up."""
+    x, other = sorted(op.operands, key=lambda operand: operand.constant is not None)
+    source = x.op
+    if source is None or source.definition is not tfl.transpose or other.constant is None or len(x.uses) != 1:
+        return None
+    order = source.operands[1].ints()
+    if order is None or x.shape != op.result.shape or not _ends_a_layer(source.data):
+        return None
+    if other.rank:
+        other = b.transpose(insert_axes(b, other, range(x.rank - other.rank)), [order.index(k) for k in range(x.rank)])
+    return b.transpose(b.rebuild(op, *[source.data if operand is x else other for operand in op.operands]), list(order))
+
+
 def _with_axes_kept(b: Rewriter, x: Value, shape: Shape, reductions: dict[Value, Value], depth: int) -> Value | None:
     """`x` in `shape`, if it is a formula of scalars and of reductions that can give that shape themselves."""
     op = x.op
     if not x.rank or x in reductions:
         return reductions.get(x, x)
+    if op is not None and op.definition in RESHAPES and op.data.shape == shape and depth < _MAX_FORMULA_DEPTH:
+        return op.data
     if op is not None and op.definition in REDUCTIONS and not op.attrs["keep_dims"] and op.block is b.block:
         place, b.before = b.before, op
         reductions[x] = b.rebuild(op, *op.operands, keep_dims=True)
@@ -147,5 +174,6 @@ RULES = [
     to_split,
     transpose_to_reshape,
     add_unit_axes_later,
+    finish_layer_before_transposing,
     keep_axes_of_statistics,
 ]
