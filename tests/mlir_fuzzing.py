@@ -55,6 +55,7 @@ def main():
     import random
 
     import atheris
+    import tflc.converter.ops  # before the instrumenting, which is slow
 
     with atheris.instrument_imports(include=["tflc"]):
         import tflc.converter.formats.mlir.model

@@ -251,7 +251,7 @@ def test_a_whole_graph_with_a_loop_and_a_branch(has_names, is_dataflow, tmp_path
     converted = convert_text(text, tmp_path)
     [output] = converted.interpreters()[0].get_signature_runner().get_output_details()
     assert not has_names or output == "y"
-    converted.check({"x" if has_names else "Placeholder": X}, {output: function(tf.constant(X))})
+    converted.check({"x" if has_names else "placeholder": X}, {output: function(tf.constant(X))})
 
 
 def test_upstreams_text_of_a_flatbuffer(tmp_path):

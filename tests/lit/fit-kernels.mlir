@@ -2,10 +2,10 @@
 
 // CHECK-LABEL: @merges_axes_for_the_kernel
 // CHECK: "tfl.reshape"(%arg0
-// CHECK: "tfl.add"{{.*}} -> tensor<128xf32>
+// CHECK: "tfl.add"{{.*}} -> tensor<512xf32>
 // CHECK: "tfl.reshape"
-!seven = tensor<2x2x2x2x2x2x2xf32>
-func.func @merges_axes_for_the_kernel(%x: !seven, %y: !seven) -> !seven {
-  %0 = "tfl.add"(%x, %y) {fused_activation_function = "NONE"} : (!seven, !seven) -> !seven
-  return %0 : !seven
+!nine = tensor<2x2x2x2x2x2x2x2x2xf32>
+func.func @merges_axes_for_the_kernel(%x: !nine, %y: !nine) -> !nine {
+  %0 = "tfl.add"(%x, %y) {fused_activation_function = "NONE"} : (!nine, !nine) -> !nine
+  return %0 : !nine
 }

@@ -97,6 +97,8 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         _replace(op, op.operands)
         if measure and not measure.result.uses:
             measure.erase()
+    elif op.definition is control.FUNC_CALL and (callee := op.attrs["callee"].name) not in module.functions:
+        raise ModelError(f"node {op.location!r} calls {callee!r}, which the text only declares; give it a body")
     elif name in _SCOPES and len(op.regions) == 1 and op.block and not op.regions[0].arguments:
         for nested in op.regions[0].ops()[:-1]:
             op.block.insert(nested, op)

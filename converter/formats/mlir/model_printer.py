@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ...ir import Attributes, Block, Function, Module, Op, OpDef, Signature, SymbolRef, TensorType, Value, tf
 from ...ir.effects import is_pure
 from ...ir.types import BOOL
+from ...ops.control import FUNC_CALL
 from ..names import UniqueNames
 from ..subgraphs import Subgraph, outline, subgraph_of, unlinked
 from . import syntax
@@ -26,6 +27,7 @@ _RETURN = Spelt("func.return", {})
 class ModelPrinter(Printer):
     def __init__(self, module: Module, style: Style) -> None:
         super().__init__(style)
+        self._functions = module.functions
         self._symbols = UniqueNames(module.functions)
         ops = module.walk()
         self._is_lowered = self.returns_tfl = all(op.definition.dialect != "tf" for op in ops)
@@ -66,6 +68,8 @@ class ModelPrinter(Printer):
         if op.name in ("tfl.while", "tfl.if"):
             return self._outlined_op(op)
         spelt, operands = self.spell(op), self.operands(op)
+        if op.definition is FUNC_CALL:
+            return self.call(op, self._functions[op.attrs["callee"].name], operands)
         terminator = Spelt(terminator_of(spelt.name) or "tf.Yield", {})
         regions = [Region(as_it_stands(region), terminator) for region in op.regions]
         # Upstream wants a predicate that is known to be a scalar, even before shapes are inferred.

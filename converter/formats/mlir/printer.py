@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...ir import VARIABLE, Block, Constant, Op, Value
+from ...ir import VARIABLE, Block, Constant, Function, Op, Value
 from ..kernels import absent_operands
 from ..subgraphs import Subgraph
 from . import syntax
@@ -22,6 +22,7 @@ _BARE_TERMINATORS = {
     "func.return": "return",
     **{name: name for name in ("tf_executor.fetch", "tf_executor.yield", "tf_device.return")},
 }
+_TF_CAST, _CAST = Spelt("tf.Cast", {"Truncate": ["false"]}), Spelt("tensor.cast", {})
 
 Attrs: TypeAlias = Mapping[str, list[Piece]]
 
@@ -153,6 +154,18 @@ class Printer:
         spelt = self.spell_constant(Value.of(zeros, "", quantization), is_tfl=True)
         spelt.attrs["tfl.is_variable"] = attribute(True)
         [self.visible[op.result]] = self.emit(spelt, (), [self.type_of(op.result)], op.location)
+
+    def call(self, op: Op, callee: Function, operands: list[Operand]) -> None:
+        """A call must have just the type of its function, and a pass may have learnt more shapes on either side."""
+
+        def cast(operand: Operand, like: Value) -> Operand:
+            type = self.type_of(like)
+            spelt = _CAST if like.type.quantization else _TF_CAST  # TensorFlow's tools lack the tensor dialect
+            return operand if operand.type == type else self.emit(spelt, [operand], [type], op.location)[0]
+
+        operands = list(map(cast, operands, callee.body.arguments))
+        results = self.emit(self.spell(op), operands, list(map(self.type_of, callee.body.results)), op.location)
+        self.visible.update(zip(op.results, list(map(cast, results, op.results)), strict=True))
 
     def operand_values(self, op: Op) -> Sequence[Value]:
         return op.operands

@@ -91,7 +91,10 @@ class Scanner:
         return self.require(_WORD, what)[0].decode()
 
     def integer(self) -> int:
-        return parse_integer(self.require(_INTEGER, "an integer")[0])
+        start, number = self.position, parse_integer(self.require(_INTEGER, "an integer")[0])
+        if not -(2**63) <= number < 2**63:
+            raise self.error("this number does not fit in i64", start)
+        return number
 
     def string(self) -> str:
         start = self.position

@@ -10,9 +10,8 @@ from ...ops.control import FUNC_CALL
 from . import syntax
 from .dialects import Piece, Spelt, attribute_dict, attributes, spell_op, terminator_of
 from .executor import GRAPH, ISLAND, is_control
-from .printer import Header, Operand, Printer, Region, Style, as_it_stands
+from .printer import Header, Printer, Region, Style, as_it_stands
 
-_TF_CAST, _CAST = Spelt("tf.Cast", {"Truncate": ["false"]}), Spelt("tensor.cast", {})
 _DECLARED = {"sym_name", "sym_visibility", "function_type"}
 
 
@@ -99,7 +98,7 @@ class VerbatimPrinter(Printer):
             self._define_outer_constants(op)
         operands, types = self.operands(op), list(map(self.type_of, op.results))
         if op.definition is FUNC_CALL and (callee := self._functions.get(op.attrs["callee"].name)):
-            return self._call(op, callee, operands)
+            return self.call(op, callee, operands)
         results = self.assign(types)
         if not self._wrapping_island(op, [operand.name for operand in operands]):
             spelt = self.spell(op)
@@ -107,18 +106,6 @@ class VerbatimPrinter(Printer):
                 spelt, operands, types, op.location, [self._region_of(x, spelt.name) for x in op.regions]
             )
         self.visible.update(zip(op.results, results, strict=True))
-
-    def _call(self, op: Op, callee: Function, operands: list[Operand]) -> None:
-        """A call must have just the type of its function, and a pass may have learnt more shapes on either side."""
-
-        def cast(operand: Operand, like: Value) -> Operand:
-            type = self.type_of(like)
-            spelt = _CAST if like.type.quantization else _TF_CAST  # TensorFlow's tools lack the tensor dialect
-            return operand if operand.type == type else self.emit(spelt, [operand], [type], op.location)[0]
-
-        operands = list(map(cast, operands, callee.body.arguments))
-        results = self.emit(self.spell(op), operands, list(map(self.type_of, callee.body.results)), op.location)
-        self.visible.update(zip(op.results, list(map(cast, results, op.results)), strict=True))
 
     def _define_outer_constants(self, op: Op) -> None:
         """A constant stays in the block that defined it, since not every region may hold one."""
