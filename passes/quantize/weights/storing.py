@@ -48,6 +48,9 @@ def store(layer: Layer, grid: Grid, inputs: Inputs | None) -> Stored | None:
         grid = Grid(8)
     if inputs is None and layer.is_matrix and layer.products:
         inputs = guessed(layer, sizes)
+    is_tied = any(use.is_lookup for use in layer.uses)
+    if inputs and is_tied:  # lookups need every column, however little the product does
+        inputs = inputs._replace(spread=np.hypot(inputs.spread, np.median(inputs.spread)))
     factors, shift = _balance(layer, grid, sizes, inputs)
     width = padded_depth(layer, grid)
     matrix, padding = Matrix(weights, width, factors), (0, width - layer.depth)
@@ -65,7 +68,6 @@ def store(layer: Layer, grid: Grid, inputs: Inputs | None) -> Stored | None:
 
     if inputs is None or inputs.rows is None:
         return Stored(grid, Constant.derived(dtype, shape, rounded, layer.constant), scales, factors)
-    is_tied = any(use.is_lookup for use in layer.uses)
     covariance = inputs.covariance(gains, width, _TIED_CAUTION if is_tied else _CAUTION)
     if covariance is None:
         levels = round_to_nearest(matrix, grid, scales)
