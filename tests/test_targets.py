@@ -59,6 +59,7 @@ SUBSTITUTED = {
         np.float32([[-2], [0], [1e-3], [3]]),
         np.float32([0, 3, -3, 0.1, -9]),
     ),
+    "empty part": (lambda x: tf.concat([tf.sin(part) for part in tf.split(x, [1, 0, 3], 2)], 2), X),
     "select": (lambda x, y: (tf.compat.v1.where(x > 0, x, -x), tf.where(y > 0, y, 7)), X, WIDE),
     "sign and clip": (lambda x: (tf.sign(tf.round(x)), tf.clip_by_value(x, -1, 1)), X),
     "fill": (lambda x: tf.concat([tf.fill([2, 3, 4], x[0, 0, 0]), x], 0), X),
@@ -94,6 +95,11 @@ def test_micro_runs_what_it_has_no_kernel_for(name):
 def test_micro_names_what_it_cannot_run(function, message):
     with pytest.raises(ModelError, match=message):
         convert_function(function, X, **MICRO)
+
+
+def test_micro_refuses_int64_arithmetic_of_any_rank():
+    with pytest.raises(ModelError, match="no int64 kernel"):
+        convert_function(lambda x: x * x, np.ones([2] * 9, np.int64), **MICRO)
 
 
 def test_micro_needs_static_inputs():

@@ -62,7 +62,9 @@ def _rank_rules(target: Target) -> list[Rule]:
 
     @rule_on(limits)
     def fit_ranks(b: Rewriter, op: Op) -> Replacement:
-        limit = limits[op.definition]
+        limit, kernel = limits[op.definition], kernels[op.definition]
+        if op.definition is tfl.cast and kernel and missing_dtype(op, kernel):
+            return None  # it is moved past reshapes until it vanishes, or else refused
         return fit_rank(b, op, limit) if not _is_unsettled(op) and highest_rank(op) > limit else None
 
     return [fit_ranks, merge_reshapes, reshape_to_constant]

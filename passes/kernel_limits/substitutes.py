@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import reduce
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from ...converter.errors import Unsupported
 from ...converter.ir import Builder, Op, OpDef, Value, tf, tfl
 from ...converter.ir.folding import evaluate
 from ...converter.ir.types import FLOAT32, INT32
-from ...converter.ops.common import known_ints, positive_axis
+from ...converter.ops.common import known_int, known_ints, positive_axis
 from ...converter.ops.numerics import polynomial
 from ...converter.ops.sizes import element, insert_axes
-from ...converter.ops.slicing import spans_of, subscript
+from ...converter.ops.slicing import spans_of, subscript, subscript_axis
 from .dtypes import by_segment, integer_power
 
 _MOST_SQUARINGS = 5
@@ -160,6 +161,12 @@ def index_at_run_time(b: Builder, op: Op) -> Value | None:
         else:
             return None
     return subscript(b, x, items)
+
+
+def split_by_slices(b: Builder, op: Op) -> list[Value]:
+    axis = known_int(op.operands[2], "axis")
+    bounds = accumulate((sizes(result)[axis] for result in op.results), initial=0)
+    return [subscript_axis(b, op.data, axis, slice(*pair)) for pair in pairwise(bounds)]
 
 
 SUBSTITUTES: dict[OpDef, Callable[..., Value | None]] = {

@@ -13,11 +13,16 @@ from ..context import Context
 from .dtypes import fit_dtypes, indices_of, missing_dtype
 from .micro_integers import in_int32, narrow_inputs, narrow_int64, narrow_outputs
 from .quantized import fit_quantized, is_tabulated, lacks_width, weights_fault
-from .substitutes import SUBSTITUTES, index_at_run_time
+from .substitutes import SUBSTITUTES, index_at_run_time, split_by_slices
 
 
 def _is_static(op: Op) -> bool:
     return all(value.type.static_shape is not None for value in (*op.operands, *op.results))
+
+
+def _has_empty_result(op: Op) -> bool:
+    """Micro takes a size of 0 for an unknown one."""
+    return any(0 in result.shape for result in op.results)
 
 
 def float_substitutes(target: Target) -> Rule:
@@ -48,6 +53,8 @@ def fit_to_target(module: Module, context: Context, last_rules: Sequence[Rule]) 
         if kernel is None:
             substitute = SUBSTITUTES.get(op.definition)
             return substitute and substitute(b, op, *op.operands)
+        if target.is_micro and op.definition is tfl.split_v and _has_empty_result(op):
+            return split_by_slices(b, op)
         if op.definition is tfl.batch_matmul and "adj_x" in _faulty(op, target):
             op.set_operand(0, move_axis(b, op.data, -1, -2))
             op.attrs["adj_x"] = False
@@ -102,6 +109,8 @@ def target_fault(op: Op, target: Target) -> str | None:
             op.block and op.block.parent and not _is_static(op.block.parent)
         )
         return "TFLite Micro needs static shapes, and that of its result depends on the data" if is_cause else None
+    if target.is_micro and _has_empty_result(op):
+        return "TFLite Micro cannot hold its empty result"
     if names := _computed(op, target):
         return f"{target} needs its {' and '.join(names)} constant"
     if flags := _faulty(op, target):
