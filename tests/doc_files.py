@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from command import DIGITS
+from command import DIGITS, run
 
 
 def images():
@@ -29,11 +29,21 @@ def _frozen_graph(path):
     path.write_bytes(graph.as_graph_def().SerializeToString())
 
 
+def _photos(folder):
+    from PIL import Image
+
+    folder.mkdir()
+    for index, image in enumerate(images()):
+        Image.fromarray((image[..., 0] * 15).astype(np.uint8)).save(folder / f"{index}.png")
+
+
 MAKERS = {
     "model": lambda path: shutil.copytree(DIGITS, path),
     "saved_model": lambda path: shutil.copytree(DIGITS, path),
     "model.keras": _keras_file,
     "frozen.pb": _frozen_graph,
+    "in.tflite": lambda path: run("convert", DIGITS, "-o", path),
+    "photos": _photos,
     "calibration.npz": lambda path: np.savez(path, image=images()),
     "samples.npz": lambda path: np.savez(path, image=images()),
 }
