@@ -40,7 +40,8 @@ def forgetting_files() -> Iterator[None]:
         yield
     finally:
         for name in [name for name, origin in _origins.items() if origin in _files]:
-            del PASSES[name], _origins[name]
+            del _origins[name]
+            PASSES.pop(name, None)
             if name in passes:
                 PASSES[name], _origins[name] = passes[name], origins[name]
 

@@ -23,7 +23,7 @@ import doc_files
 import pytest
 from command import ROOT, run
 from tflc import cli
-from tflc.passes.registry import PASSES
+from tflc.passes.plugins import forgetting_files
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These set up, test or measure a checkout. Other tests cover them, or they take minutes.
@@ -80,10 +80,8 @@ def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.delenv("MAKEFLAGS", raising=False)
-    passes = dict(PASSES)
-    yield
-    PASSES.clear()
-    PASSES.update(passes)
+    with forgetting_files():
+        yield
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
