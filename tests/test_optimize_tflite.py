@@ -199,3 +199,20 @@ def test_a_float_file_is_quantized(optimized, mode, shrinkage):
     data = optimized(model, quantize=mode)
     assert len(data) * shrinkage < len(model.packed())
     assert_same_answers(data, model, noise(1, 128), tolerance=0.05)
+
+
+def test_float16_weights_are_quantized_further(optimized):
+    g = Model().subgraph()
+    stored = [g.constant(noise(*shape).astype(np.float16) / 8) for shape in ([32, 3, 3, 8], [32])]
+    weights, bias = (g.op("DEQUANTIZE", [each], g.table.tensors[each].shape, version=3) for each in stored)
+    options = table("Conv2DOptions", strideW=1, strideH=1)
+    model = g.returns(g.op("CONV_2D", [g.input([1, 4, 4, 8]), weights, bias], [1, 4, 4, 32], options))
+    assert meaning(optimized(model)) == meaning(model.packed())
+    data = optimized(model, quantize="dynamic")
+    assert builtins_in(data) == ["CONV_2D"]
+    assert_same_answers(data, model, noise(1, 4, 4, 8), tolerance=0.05)
+
+
+def test_a_file_is_known_by_its_content(tmp_path):
+    (tmp_path / "model.bin").write_bytes(padded_convolution().packed())
+    assert tflc.convert(tmp_path / "model.bin", tmp_path / "out.tflite").op_counts["tfl.conv_2d"] == 1

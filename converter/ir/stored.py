@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .dims import Dim, Shape
@@ -25,7 +25,7 @@ class AssociatedFile(NamedTuple):
 
 class StoredTensor(NamedTuple):
     type: TensorType  # of the value when it was read; `fields` describe it only as long as that holds
-    fields: Mapping[str, Any]  # of the Tensor table
+    fields: dict[str, Any]  # of the Tensor table
 
     def describes(self, type: TensorType) -> bool:
         return type._replace(shape=known_sizes(type.shape)) == self.type._replace(shape=known_sizes(self.type.shape))
@@ -33,7 +33,7 @@ class StoredTensor(NamedTuple):
 
 def known_sizes(shape: Shape | None) -> tuple[int, ...] | None:
     """With -1 for each size that is not known."""
-    return shape and tuple(dim if isinstance(dim, int) else -1 for dim in shape)
+    return None if shape is None else tuple(dim if isinstance(dim, int) else -1 for dim in shape)
 
 
 class StoredSignature(NamedTuple):

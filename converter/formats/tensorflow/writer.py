@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from google.protobuf import text_format
+
 from ....schemas.tensorflow import Proto, message_class, op_defs
 from ...errors import ModelError, UsageError
 from ...ir import Block, Builder, Module, Op, ShapeAttr, TensorType
@@ -36,15 +38,13 @@ def write_graph_def(
     total = sum(constant.nbytes for constant in set(constants))
     if sum(constant.nbytes for constant in set(constants) if not constant.is_small) > limit:
         raise _too_large(limit)
-    if as_text:
-        from google.protobuf import text_format
     done = 0
     for part in _parts(module):
         data = part.SerializeToString(deterministic=True)
         done += len(data)
         if done > limit:
             raise _too_large(limit)
-        file.write(text_format.MessageToBytes(part) if as_text else data)  # pyright: ignore[reportPossiblyUnbound]
+        file.write(text_format.MessageToBytes(part) if as_text else data)
         if progress and total:
             progress(min(done, total), total)
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from mmap import mmap
 from pathlib import Path
 
 import numpy as np
 
+from ....schemas import tflite as schema
 from ...errors import ModelError
-from ...ir import UNKNOWN, Array, Constant, DType, Quantization, Shape, TensorType, tensor_type
-from ...ir.types import BOOL, INT4, STRING
+from ...ir import UNKNOWN, Array, Constant, DType, Quantization, Shape, TensorType, Value, tensor_type
+from ...ir.types import BOOL, FLOAT16, INT4, STRING
 from ..kernels import dtype_named
 from .decoding import Damage, Extent, Table, outside, pick
 
@@ -120,6 +122,25 @@ def _quantization(tensor: Table) -> Quantization | None:
     if not 0 <= axis < len(sizes) or sizes[axis] != len(scales):
         raise Damage(f"the tensor {name_of(tensor)} has {len(scales)} scales for axis {axis} of {list(sizes)}")
     return Quantization(scales, zero_points, axis)
+
+
+def blockwise(tensor: Table, parameters: Sequence[Value]) -> Quantization | None:
+    """The form of blockwise quantization that the IR has: a matrix, float16 scales and no zero points."""
+    sizes, table = sizes_of(tensor), tensor["quantization"]
+    block_size = table["details"].get("block_size", 0)
+    if table["details_type"] != schema.UNIONS["QuantizationDetails"]["BlockwiseQuantization"]:
+        return None
+    if len(sizes) != 2 or block_size <= 0 or table["details"].get("block_shape") or table["quantized_dimension"]:
+        return None
+    scales = parameters[0].constant if len(parameters) == 1 and table["details"]["scales"] >= 0 else None
+    if (
+        scales is None
+        or scales.dtype is not FLOAT16
+        or not scales.size
+        or scales.shape != (sizes[0], sizes[1] / block_size)
+    ):
+        return None
+    return Quantization(scales.load(), block_size=block_size)
 
 
 def _elements(data: Array, dtype: DType, count: int) -> Array:

@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from ....schemas import tflite as schema
 from ...ir import (
     UNKNOWN,
     VARIABLE,
-    Attributes,
     Block,
-    Constant,
     Function,
     Module,
     Op,
-    Quantization,
-    SymbolRef,
     TensorType,
     Value,
     tfl,
 )  # fmt: skip
 from ...ir.inference import infer
 from ...ir.stored import Stored, StoredInterface, StoredTensor
-from ...ir.types import BOOL, DTYPES, FLOAT16, INT32, UINT8
+from ...ir.types import BOOL, DTYPES, UINT8
 from ...ops import carried
 from ...ops.control import nest
-from ..kernels import dtype_named
 from ..names import UniqueNames
 from .adoption import Stated, settle
-from .contents import Contents, name_of, sizes_of
+from .attributes import as_json, attributes_of, drop_redundant_options
+from .contents import Contents, blockwise, name_of, sizes_of
 from .decoding import Damage, Table, pick
 from .tensors import ABSENT, TENSOR_REFERENCES
 
@@ -185,13 +179,13 @@ class _Subgraph:
             raise Damage(f"the tensor {name_of(tensor)} is used, but has no data and nothing computes it first")
         details = tensor.get("quantization", {}).get("details", {})
         parameters = [self._parameter(details[each]) for each in TENSOR_REFERENCES if details.get(each, ABSENT) >= 0]
-        quantization = _blockwise(tensor, parameters) if details else type.quantization
+        quantization = blockwise(tensor, parameters) if details else type.quantization
         is_plain = "sparsity" not in tensor and not tensor["external_buffer"] and type.dtype.name in DTYPES
         if is_plain and (quantization or not details):
             return Value.of(self._contents.constant(tensor), name, quantization)
         data = self._contents.constant_at(extent, UINT8, (extent.size,), tensor)
         fields = {field: value for field, value in tensor.items() if field not in ("buffer", "name")}
-        attrs = {"data": data, "fields": _as_json(fields)}
+        attrs = {"data": data, "fields": as_json(fields)}
         return self._block.insert(Op(carried.ENCODED, parameters, [type], attrs, name)).result
 
     def _parameter(self, index: int) -> Value:
@@ -211,8 +205,9 @@ class _Subgraph:
         if builtin in _ROLES:
             op = self._add_holder(builtin, self._importer.regions_of(operator), operands, types, location)
         else:
-            attrs = self._attributes(builtin, operator)
-            _drop_redundant_options(builtin, operands, attrs, location)
+            code = self._importer.codes[operator["opcode_index"]]
+            attrs = attributes_of(builtin, operator, code, self._tensors, self._contents, self._importer.callee)
+            drop_redundant_options(builtin, operands, attrs, location)
             op = self._block.insert(Op(tfl.opaque(builtin), operands, types, {}, location))
             is_final = not self._is_region and self._used.isdisjoint(indices)
             holds_state = any(self._tensors[index]["is_variable"] for index in operator.get("inputs", []) if index >= 0)
@@ -277,78 +272,3 @@ class _Subgraph:
     def _check_types(self, what: str, values: Sequence[Value], types: Sequence[TensorType]) -> None:
         if [value.dtype for value in values] != [type.dtype for type in types]:
             raise Damage(f"{what} are not of the number and the types that are expected")
-
-    def _attributes(self, builtin: str, operator: Table) -> Attributes:
-        code = self._importer.codes[operator["opcode_index"]]
-        attrs: Attributes = {carried.VERSION: code["version"]}
-        if builtin == "CUSTOM":
-            outside = self._contents.within(
-                operator["large_custom_options_offset"], operator["large_custom_options_size"]
-            )
-            attrs["custom_code"] = code.get("custom_code", "")
-            attrs["custom_option"] = (
-                self._contents.bytes_at(outside) if outside else operator.get("custom_options", b"")
-            )
-        table, usual = "NONE", carried.options_table(builtin)
-        for field, union in (("builtin_options", "BuiltinOptions"), ("builtin_options_2", "BuiltinOptions2")):
-            if field in operator:
-                table = schema.enum_names(union)[operator[f"{field}_type"]]
-                for name, value in operator[field].items():
-                    attrs[name] = self._attribute(schema.fields(table)[name], value)
-        record = carried.record_of(builtin)
-        is_read = record.kernel.options if record and record.kernel else usual
-        if table != (usual or "NONE") and (table != "NONE" or (is_read and schema.fields(is_read))):
-            attrs[carried.OPTIONS_TABLE] = table
-        if any(self._tensor(index)["is_variable"] for index in operator.get("outputs", [])):
-            attrs[carried.FILLS_VARIABLES] = True
-        if indices := operator.get("intermediates"):
-            attrs[carried.INTERMEDIATES] = _as_json([{**self._tensor(index), "buffer": 0} for index in indices])
-        further = {name: operator.get(name) for name in ("mutating_variable_inputs", "custom_options")}
-        if builtin == "CUSTOM":
-            del further["custom_options"]
-        if further := {name: value for name, value in further.items() if value}:
-            attrs[carried.OPERATOR_FIELDS] = _as_json(further)
-        return attrs
-
-    def _attribute(self, field: schema.Field, value: Any) -> object:
-        if carried.names_subgraphs(field):
-            functions = [SymbolRef(self._importer.callee(index).name) for index in (value if field.vector else [value])]
-            return tuple(functions) if field.vector else functions[0]
-        if field.enum == "TensorType":
-            return None if field.name == "quantized_bias_type" and value == "FLOAT32" else dtype_named(value)
-        return tuple(value) if field.vector else value
-
-
-def _drop_redundant_options(builtin: str, operands: list[Value], attrs: Attributes, location: str) -> None:
-    """Two kernels go by their tensors, and look at their options only for what those do not say."""
-    if builtin == "CAST":
-        for name in schema.fields("CastOptions"):
-            attrs.pop(name, None)
-    elif builtin == "RESHAPE":
-        if len(operands) == 1 and attrs.get("new_shape", (0,)) != (0,):  # [0] once stood for a scalar
-            operands.append(Value.of(Constant.of(attrs["new_shape"], INT32), f"{location}_shape"))
-        if len(operands) == 2 and operands[1].dtype is INT32 and len(operands[1].type.shape or ()) == 1:
-            attrs.pop("new_shape", None)
-
-
-def _blockwise(tensor: Table, parameters: Sequence[Value]) -> Quantization | None:
-    """The form of blockwise quantization that the IR has: a matrix, float16 scales and no zero points."""
-    sizes, table = sizes_of(tensor), tensor["quantization"]
-    block_size = table["details"].get("block_size", 0)
-    if table["details_type"] != schema.UNIONS["QuantizationDetails"]["BlockwiseQuantization"]:
-        return None
-    if len(sizes) != 2 or block_size <= 0 or table["details"].get("block_shape") or table["quantized_dimension"]:
-        return None
-    scales = parameters[0].constant if len(parameters) == 1 and table["details"]["scales"] >= 0 else None
-    if (
-        scales is None
-        or scales.dtype is not FLOAT16
-        or not scales.size
-        or scales.shape != (sizes[0], sizes[1] / block_size)
-    ):
-        return None
-    return Quantization(scales.load(), block_size=block_size)
-
-
-def _as_json(value: object) -> str:
-    return json.dumps(value, default=list, separators=(",", ":"))

@@ -63,6 +63,9 @@ def feed_directly(use: Use, weights: Value, target: Target) -> bool:
     if op.definition is tfl.fully_connected:
         op.attrs = {**attrs, "asymmetric_quantize_inputs": True}
     if target.loads(op):
+        for index, bias in enumerate(op.operands):  # XNNPACK fails on a float16 bias beside such weights
+            if index > max(use.index, op.definition.data_index) and bias.op and (constant := known_floats(bias)):
+                op.set_operand(index, Value.of(constant, bias.op.location))
         return True
     op.set_operand(use.index, operand)
     op.attrs = attrs
@@ -71,18 +74,30 @@ def feed_directly(use: Use, weights: Value, target: Target) -> bool:
 
 def _adapt(b: Builder, op: Op, stored: Stored) -> None:
     """Shift and scale a product's input, and correct its bias."""
-    if stored.shift is not None:
-        op.set_operand(0, b.sub(as_matrix_input(op), stored.shift))
-    if stored.factors is not None:
-        op.set_operand(0, b.mul(as_matrix_input(op), stored.factors))
+    factors, common_row, shift = stored.balance
+    if shift is not None:
+        op.set_operand(0, b.sub(as_matrix_input(op), shift))
+    if common_row is not None:
+        _add_to_result(op, b.fully_connected(op.data, common_row[None], keep_num_dims=op.attrs["keep_num_dims"]))
+    if factors is not None:
+        op.set_operand(0, b.mul(as_matrix_input(op), factors))
     if stored.correction is not None:
         biases = [constant.load().ravel() for bias in op.operands[2:] if (constant := known_floats(bias))]
         op.set_operands([*op.operands[:2], b.constant(sum(biases, stored.correction))])
 
 
+def _add_to_result(op: Op, term: Value) -> None:
+    assert op.block is not None
+    uses = list(op.result.uses)
+    total = Builder(op.block, op.next, op.location).add(op.result, term)
+    total.type = op.result.type
+    for user, index in uses:
+        user.set_operand(index, total)
+
+
 def _multiply_in_four_bits(b: Builder, op: Op, weights: Value) -> Value:
     """Only FULLY_CONNECTED has the kernels, so a pointwise convolution becomes one."""
-    x, missing = op.data, np.subtract(weights.shape[1], op.operands[1].shape[-1])
+    x, missing = op.data, weights.shape[1] - op.operands[1].shape[-1]
     if missing or x.rank < 2:
         x = as_matrix_input(op)
     if missing:
@@ -114,4 +129,6 @@ def _look_up(b: Builder, op: Op, table: Value, stored: Stored) -> Value:
     else:  # GATHER takes one scale, and runs everywhere; so the rows' scales are a table of their own
         levels = b.dequantize(b.gather(Value.of(table.constant, table.name, _UNIT), indices, axis=0))
         rows = b.mul(levels, b.gather(stored.scales.reshape(-1, *[1] * (table.rank - 1)), indices, axis=0))
-    return rows if stored.factors is None else b.mul(rows, stored.factors)
+    factors, common_row, _ = stored.balance
+    rows = rows if factors is None else b.mul(rows, factors)
+    return rows if common_row is None else b.add(rows, common_row)
