@@ -12,12 +12,12 @@ import numpy as np
 from ....converter.ir import Array, Builder, Constant, Module, Op, Value, tfl
 from ....converter.ir.types import FLOAT32
 from ..statistics import Statistics, channels_of
-from .factors import best_factors, with_unseen_extremes
+from .factors import Rounded, best_factors, with_unseen_extremes
 from .gates import PLAIN_FACTOR, open_gate
 from .grids import Grid
 from .job import FLOAT, Job
 from .layers import find_layers
-from .sensitivity import find_sensitivities
+from .sensitivity import Sensitivities, find_sensitivities
 from .sites import Use
 from .streams import Link, Stream, activation_of, can_scale, free_streams
 
@@ -29,17 +29,20 @@ def equalize_channels(module: Module, job: Job) -> None:
     statistics, layers = job.statistics, find_layers(module)
     streams = free_streams(module, job, layers)
     sensitivities = find_sensitivities(module, statistics, layers) if streams else {}
-    for value in (value for stream in streams for value in stream.values):
-        statistics[value] = with_unseen_extremes(statistics[value])
-    choices = [(stream, *best_factors(stream, statistics, sensitivities)) for stream in streams]
-
-    def gated_elements(stream: Stream) -> float:
-        return sum(statistics[gate.data].rows_per_run * channels_of(gate.data) for gate in stream.gates)
-
-    price = _PRICE_OF_GATES * sum(after for *_, after in choices) / (sum(map(gated_elements, streams)) or 1)
+    gated = {stream: best_factors(stream, statistics, sensitivities) for stream in streams if stream.gates}
+    elements = {
+        stream: sum(statistics[op.data].rows_per_run * channels_of(op.data) for op in stream.gates) for stream in gated
+    }
+    price = _PRICE_OF_GATES * sum(choice.noise_after for choice in gated.values()) / (sum(elements.values()) or 1)
     scaling = _Scaling(statistics)
-    for stream, factors, before, after in choices:
-        if before - after > _LEAST_GAIN * before + price * gated_elements(stream):
+    for stream in streams:
+        gates = [
+            scaling.gate_of(link, sensitivities)
+            for link in stream.links
+            if link.gate and link.gate.value in sensitivities
+        ]
+        factors, before, after = gated.get(stream) or best_factors(stream, statistics, sensitivities, gates)
+        if before - after > _LEAST_GAIN * before + price * elements.get(stream, 0):
             scaling.apply(stream, factors)
         elif any(source in scaling.of for link in stream.links for source in link.sources):
             scaling.apply(stream, np.ones_like(factors))
@@ -69,11 +72,18 @@ class _Scaling:
         if value in self._statistics:
             self._statistics[value] = self._statistics[value].scaled(factors)
 
+    def gate_of(self, link: Link, sensitivities: Sensitivities) -> Rounded:
+        """The link's gate, as it would be if it only took the factors of the gated tensor off again."""
+        assert link.gate is not None
+        gate, given = link.gate.value, self.of.get(link.sources[0], np.float32(1))
+        return Rounded(self._statistics[gate].scaled(1 / given), sensitivities[gate] * given**2)
+
     def apply(self, stream: Stream, factors: Array) -> None:
         for link in stream.links:
             factors = self._relink(link, factors)
         for value in stream.values:
             self.note(value, factors)
+            self._statistics[value] = with_unseen_extremes(self._statistics[value])
         for use in stream.constants:
             _multiply(use, factors)
         for gate in stream.gates:
@@ -90,7 +100,8 @@ class _Scaling:
         factors = (factors * np.divide(exact, wanted, out=np.ones_like(wanted), where=wanted != 0)).astype(np.float32)
         _multiply(use, factors / np.prod(np.broadcast_arrays(*given), 0))
         if link.gate:
-            self._statistics[scaler.result] = self._statistics[scaler.result].scaled(factors / given[0])
+            seen = self._statistics[scaler.result].scaled(factors / given[0])
+            self._statistics[scaler.result] = with_unseen_extremes(seen)
         return factors
 
     def _add_scaler(self, link: Link) -> Op:

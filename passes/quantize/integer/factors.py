@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ....converter.ir import Array, Value
-from ..statistics import Statistics
+from ..statistics import Statistics, channels_of
 from .gates import exactly_undone, needs_exact_factors
 from .layers import Layer
-from .sensitivity import WHITE, Sensitivities, of_rounding
+from .sensitivity import WHITE, Sensitivities, of_clipping, of_rounding
 from .streams import Stream, activation_of
 
-_POWERS = (0.3, 0.5, 0.7, 0.85, 1.0)  # of the factors that suit the activations best, to spare the weights
+# The factors that suit the activations best are raised to a power, to spare the weights, and divided, to leave room.
+_RESTRAINTS = [(power, room) for power in (0.3, 0.5, 0.75, 1.0) for room in (1, 1.3, 2, 4)]
 _MOVES = (2.0, 1.4, 1.15)  # by which the end of a range is tried out
 _LARGEST_FACTOR = 1000.0
 _LARGEST_EXACT_FACTOR = 250.0  # whose reciprocal an int8 constant holds, beside 1
-_UNSEEN = 0.5
-_MOST_OUTPUTS = 128  # of a layer, from which its noise is estimated
+_UNSEEN_WEIGHT = 15.0  # a value that overflows has neighbours that do too
+_MOST_OUTPUTS = 64  # of a layer, from which its noise is estimated
 _ROWS = 200
+
+
+class Rounded(NamedTuple):
+    seen: Statistics
+    sensitivity: Array
 
 
 class Choice(NamedTuple):
@@ -31,40 +37,61 @@ class Choice(NamedTuple):
 
 
 def with_unseen_extremes(seen: Statistics) -> Statistics:
-    """Once every channel fills the range, new data overflows in some. So add a run that carries each one's tail on."""
-    tenth = max(len(seen.lows) // 10, 1)
-    if len(seen.lows) <= tenth:
-        return seen
+    """Add a run that carries each channel's tail on, within the tensor's range, lest clipping use up its room."""
 
     def extended(extremes: Array) -> Array:
-        ordered = np.sort(extremes, 0)
-        beyond = ordered[-1] + _UNSEEN * (ordered[-1] - ordered[-1 - tenth])
-        return np.vstack([extremes, np.minimum(beyond, ordered[-1].max())])
+        second, top = _two_largest(extremes)
+        return np.vstack([extremes, np.minimum(2 * top - second, top.max())])
 
-    return replace(seen, lows=-extended(-seen.lows), highs=extended(seen.highs))
+    return replace(seen, lows=-extended(-seen.trimmed(seen.lows)), highs=extended(seen.trimmed(seen.highs)))
 
 
-def best_factors(stream: Stream, statistics: Mapping[Value, Statistics], sensitivities: Sensitivities) -> Choice:
-    rounded = [value for value in stream.values if _is_rounded(value) and value in sensitivities]
+def _two_largest(extremes: Array) -> Array:
+    return np.sort(extremes, 0)[[max(len(extremes) - 2, 0), -1]]
+
+
+def best_factors(
+    stream: Stream, statistics: Mapping[Value, Statistics], sensitivities: Sensitivities, others: Sequence[Rounded] = ()
+) -> Choice:
+    """`others` are tensors outside the stream that get its factors too."""
+    own = [value for value in stream.values if _is_rounded(value) and value in sensitivities]
+    rounded = [*(Rounded(statistics[value], sensitivities[value]) for value in own), *others]
+    ones = np.ones(channels_of(stream.values[0]), np.float32)
     if not rounded:
-        return Choice(np.ones(len(statistics[stream.values[0]].low), np.float32), 0, 0)
-    # [tensors, the two ends, channels]
-    reaches = np.array([[-statistics[value].low, statistics[value].high] for value in rounded], np.float64).clip(0)
-    weights = np.array([of_rounding(sensitivities[value]) for value in rounded])
+        return Choice(ones, 0, 0)
+    # [tensors, the two ends, the two largest runs, channels]
+    tails = np.array([[_two_largest(-x.trimmed(x.lows)), _two_largest(x.trimmed(x.highs))] for x, _ in rounded])
+    seconds, reaches = np.moveaxis(tails.astype(np.float64).clip(0), 2, 0)
+    weights = np.array([of_rounding(each.sensitivity) for each in rounded])
     is_exact = any(map(needs_exact_factors, stream.gates))
-    largest = np.full(reaches.shape[2], _LARGEST_EXACT_FACTOR if is_exact else _LARGEST_FACTOR)
+    largest = ones * (_LARGEST_EXACT_FACTOR if is_exact else _LARGEST_FACTOR)
     ideal = _fitting_factors(reaches, weights, largest)
     for layer in stream.writers:
         if activation_of(layer.op) == "RELU6":
             largest = np.minimum(largest, 6 / np.maximum(statistics[layer.op.result].high, 1e-6))
-    options = [np.minimum(ideal**power, largest).clip(1).astype(np.float32) for power in _POWERS]
-    candidates = np.stack([np.ones_like(options[0]), *(map(exactly_undone, options) if is_exact else options)])
+    options = [(np.minimum(ideal**power, largest) / room).clip(1).astype(np.float32) for power, room in _RESTRAINTS]
+    candidates = np.stack([ones, *(map(exactly_undone, options) if is_exact else options)])
     noises = _noises_of_grids(reaches, weights, candidates)
+    for (seen, sensitivity), second, reach in zip(rounded, seconds, reaches, strict=True):
+        losses = _overflows(second, reach, candidates) / len(seen.highs) / seen.rows_per_run
+        noises += _UNSEEN_WEIGHT * losses @ of_clipping(sensitivity)
     for layer in stream.readers:
         if layer.depth > 1 and layer.op in sensitivities:
             noises += _noises_of_weights(layer, candidates, statistics[layer.input], sensitivities[layer.op][WHITE])
     best = np.nan_to_num(noises, nan=np.inf).argmin()
     return Choice(candidates[best], noises[0], noises[best])
+
+
+def _overflows(seconds: Array, reaches: Array, candidates: Array) -> Array:
+    """Once every channel fills the range, new data overflows in some. This is by how much, squared.
+
+    It is cross-validation: had the run with a channel's largest value been left out, the channel would have as much
+    room as it has now over its second largest.
+    """
+    loads = candidates[:, None, :] * reaches
+    room = loads.max(2, keepdims=True) / np.maximum(loads, 1e-30)
+    held = np.maximum(room * seconds, (loads.max(2, keepdims=True) / candidates.max(1)[:, None, None]))
+    return np.square(np.maximum(reaches - held, 0)).sum(1)
 
 
 def _is_rounded(value: Value) -> bool:

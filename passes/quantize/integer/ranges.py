@@ -10,7 +10,7 @@ import numpy as np
 from ....converter.ir import Array, Value
 from ..statistics import Statistics
 from .grids import Grid
-from .sensitivity import STEADY, WHITE, Sensitivities, of_rounding
+from .sensitivity import Sensitivities, of_clipping, of_rounding
 
 _SHARES = np.float32([1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4])  # of each end, that are tried
 _HEADROOM = 1.5  # at 16 bits, for data that calibration has not seen
@@ -80,8 +80,7 @@ class RangeFinder:
                 return whole
             steps = (highs - lows[:, None]).astype(np.float64) / 255
             errors += of_rounding(sensitivity).sum() * steps**2 / 12
-            # Clipping errs in one direction, which is between white and steady.
-            weights = np.sqrt(sensitivity[WHITE] * np.maximum(*sensitivity[[WHITE, STEADY]]))
+            weights = of_clipping(sensitivity)
             rows = seen.trimmed(seen.rows)
             for sign, ends, extremes in ((-1, lows[:, None], seen.lows), (1, highs[None, :], seen.highs)):
                 if ends.any():

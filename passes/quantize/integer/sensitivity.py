@@ -61,6 +61,11 @@ def of_rounding(sensitivity: Array) -> Array:
     return sensitivity[WHITE] + _SMOOTH_SHARE * sensitivity[STEADY]
 
 
+def of_clipping(sensitivity: Array) -> Array:
+    """By channel. Clipping errs in one direction, but in few places."""
+    return np.sqrt(sensitivity[WHITE] * np.maximum(sensitivity[WHITE], sensitivity[STEADY]))
+
+
 def harm(sensitivity: Array, errors: Array) -> float:
     """Of errors [rows, channels]."""
     errors = np.nan_to_num(errors, nan=0, posinf=0, neginf=0).astype(np.float64)

@@ -31,7 +31,7 @@ from .sites import Site, find_sites
 BEST_SNR = 140.0  # stands for no noise at all
 _RUNS, _LAYER_RUNS = 32, 4  # on which outputs and layers are measured, or more if there are many samples
 _NOISE_ROWS = 200
-_WORTH_COMPENSATING = 0.004  # of the noise of all weights and activations
+_WORTH_COMPENSATING = 0.001  # of the noise of all weights and activations
 
 
 class Noise(NamedTuple):
