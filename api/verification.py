@@ -69,7 +69,11 @@ def verify_draft(source: Path, selection: Selection, draft: Path, options: Optio
         data = Samples(options.verify_data, _pixels(options))
         context.files_read += data.files
     settings = Settings(
-        data, tolerance=options.verify_tolerance, channels_last_io=options.channels_last_io, data_flag="--verify-data"
+        data,
+        tolerance=options.verify_tolerance,
+        channels_last_io=options.channels_last_io,
+        resets_cells=options.rnn == "fused",
+        data_flag="--verify-data",
     )
     verification = _compare(source, selection, draft, settings, context.observer)
     return _passed(verification, "the converted model does not match its source, so nothing was written")

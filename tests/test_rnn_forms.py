@@ -41,7 +41,7 @@ def test_a_fused_lstm_takes_any_length_and_keeps_its_state(k, tmp_path):
         convert_path(tmp_path, rnn="fused")
     with pytest.raises(ModelError, match="how many steps"):
         convert_path(tmp_path, rnn="unroll")
-    converted = convert_path(tmp_path, rnn="fused", batch_size=2)
+    converted = convert_path(tmp_path, rnn="fused", batch_size=2, verify=k is keras)
     assert converted.ops[FUSED] == 1
     for interpreter in converted.interpreters():
         runner = interpreter.get_signature_runner()

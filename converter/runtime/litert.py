@@ -107,6 +107,11 @@ class Session:
         outputs = self.run({name: ports[name].stored(np.asarray(array)) for name, array in inputs.items()}, key)
         return {name: port.real(outputs[name]) for name, port in self.outputs(key).items()}
 
+    def reset_cells(self) -> None:
+        """Zero the state of the first signature's fused recurrent kernels. The model's variables keep theirs."""
+        with _quietly("reset the model"):
+            self._interpreter.reset_all_variables()
+
     def tensor(self, subgraph: int, index: int) -> Array | None:
         """A tensor as the last run left it, if it has data. Only with `keeps_tensors` is that so for inner ones."""
         try:

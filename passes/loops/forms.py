@@ -49,6 +49,8 @@ def fuse_loops(module: Module, observer: Observer) -> None:
         try:
             if lstm is None:
                 raise Unsupported("only an LSTM with the default activations and no mask has a fused kernel")
+            if not module.entry_points[0].body.encloses(loop.block):
+                raise Unsupported("the interpreter can reset the state of the first signature only")
             if not isinstance(lstm.sequence.shape[1], int):
                 raise ModelError(f"--rnn fused needs a batch size for the state of {loop.location!r}; add --batch-size")
             fuse(lstm)
@@ -57,4 +59,4 @@ def fuse_loops(module: Module, observer: Observer) -> None:
             observer.note(f"{loop.location!r} stays a loop: {reason}")
     if has_fused:
         rewrite(module)
-        observer.note("a fused LSTM keeps its state between calls; reset the interpreter's variables before each")
+        observer.note("a fused LSTM keeps its state between calls; reset the interpreter's variables after each")

@@ -127,7 +127,7 @@ class _Judge:
 
     def run(self, calls: Sequence[Call], xnnpack: bool, keeps_tensors: bool = False) -> Iterator[Arrays]:
         """The converted model's outputs, from its state as saved."""
-        self._runner.create(LiteRtModel, self._file, xnnpack, keeps_tensors)
+        self._runner.create(LiteRtModel, self._file, xnnpack, keeps_tensors, self._settings.resets_cells)
         for call in calls:
             yield self._call("run", call)
 

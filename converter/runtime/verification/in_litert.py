@@ -25,7 +25,10 @@ class Step(NamedTuple):
 class LiteRtModel:
     """Takes and gives floats where the file has quantized numbers."""
 
-    def __init__(self, file: Path, xnnpack: bool = False, keeps_tensors: bool = False) -> None:
+    def __init__(
+        self, file: Path, xnnpack: bool = False, keeps_tensors: bool = False, resets_cells: bool = False
+    ) -> None:
+        self._resets_cells = resets_cells
         self._file, self._xnnpack, self._keeps_tensors = file, xnnpack, keeps_tensors
         self.reset()
 
@@ -45,7 +48,10 @@ class LiteRtModel:
             name: array if array.dtype == object else array.astype(slots[name].dtype) for name, array in inputs.items()
         }
         try:
-            return self._session.run_real(typed, key)
+            outputs = self._session.run_real(typed, key)
+            if self._resets_cells and key == self._session.signatures[0]:
+                self._session.reset_cells()
+            return outputs
         except LiteRtError as error:
             raise RunError(error.cause) from None
 

@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     signatures: Sequence[str] = ()
     sizes: Mapping[str, Sizes] = {}  # for seeded inputs
     channels_last_io: bool = False
+    resets_cells: bool = False  # between calls, as the user of --rnn fused has been told to
     data_flag: str = "--data"  # for messages
 
 
