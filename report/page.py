@@ -84,7 +84,7 @@ def render(
     ]
     every = [each for graph in placed for each in graph]
     # Of the ops that came from one node, the one that does its main work stands for it.
-    by_work = sorted(reversed(every), key=lambda each: each.layer.multiply_adds)
+    by_work = sorted(every[::-1], key=lambda each: each.layer.multiply_adds)
     anchors = {layer.name: anchor for layer, anchor in by_work if layer.kind != "input"}
     faults = {fault.node for fault in found.unconvertible}
     rankings = [

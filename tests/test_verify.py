@@ -317,3 +317,42 @@ def test_a_worker_that_crashes_or_hangs_ends_alone():
         worker.create(__import__, time.__name__)
         with pytest.raises(WorkerEnded, match="does not finish"):
             worker.call("sleep", 60, seconds=0.1)
+
+
+def test_every_signature_of_a_session_model_is_checked(tmp_path):
+    def save(path, factor):
+        with tf.Graph().as_default(), v1.Session() as session:
+            x, word = v1.placeholder(tf.float32, [None, 6]), v1.placeholder(tf.string, [None])
+            y = tf.matmul(x, v1.get_variable("w", initializer=FIRST))
+            table = tf.lookup.StaticHashTable(
+                tf.lookup.TextFileInitializer("words.txt", tf.string, -2, tf.int64, -1), -1
+            )
+            signatures = {
+                "scores": v1.saved_model.predict_signature_def({"x": x}, {"y": y}),
+                "ids": v1.saved_model.predict_signature_def({"word": word}, {"id": table.lookup(word) * factor}),
+            }
+            session.run(v1.global_variables_initializer())
+            builder = v1.saved_model.Builder(path)
+            assets = v1.get_collection(v1.GraphKeys.ASSET_FILEPATHS)
+            builder.add_meta_graph_and_variables(
+                session, ["serve"], signatures, assets, main_op=v1.tables_initializer()
+            )
+            builder.save()
+
+    (tmp_path / "words.txt").write_text("ash\nelm\noak\n")
+    save("source", 1)
+    save("other", 2)
+    (tmp_path / "words.txt").unlink()
+    assert {each.signature for each in verified("source", input_tensor=["x=?,6"]).outputs} == {"scores", "ids"}
+    assert "output 'id' of 'ids'" in str(mismatch("source", "other"))
+    assert tflc.verify("source", "other.tflite", signature="scores").passed
+
+
+def test_only_a_tensorflow_source_needs_tensorflow(tmp_path, monkeypatch):
+    tflc.convert(graph(network, X), "out.tflite")
+    (tmp_path / "tensorflow.py").write_text("raise ModuleNotFoundError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(verification, "Worker", Worker)
+    assert tflc.verify("out.tflite", "out.tflite").passed
+    with pytest.raises(tflc.ModelError, match=r"pip install 'tflc\[tensorflow\]'"):
+        tflc.verify("source.pb", "out.tflite")

@@ -150,7 +150,7 @@ def test_tensors_bear_the_signature_names_in_order_and_other_names_differ():
     model = unpack(tflite_bytes(module_with(function)))
     [subgraph], [signature] = model.subgraphs, model.signatureDefs
     assert (subgraph.name, signature.signatureKey) == (b"main", b"predict")
-    assert names(subgraph) == ["z", "a", "output_10", "é, z", "bias", "a_1", "a_2", "a_3", "a:1"]
+    assert names(subgraph) == ["z", "a", "output_10", "é, z", "bias", "a_1", "a/const", "a_2", "a:1"]
     assert names(subgraph, [*subgraph.inputs, *subgraph.outputs]) == ["z", "a", "output_10", "é, z"]
     assert [entry.tensorIndex for entry in signature.inputs + signature.outputs] == [0, 1, 2, 3]
 

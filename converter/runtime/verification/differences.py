@@ -91,7 +91,8 @@ def _sizes(each: Difference, measure: Measure) -> tuple[float, float]:
 
 def _family(array: Array) -> str:
     """Widths may differ: LiteRT has no float64 kernels, for one."""
-    return {"O": "text", "S": "text", "u": "i"}.get(array.dtype.kind, array.dtype.kind)
+    kind = array.dtype.kind
+    return "text" if kind in "OS" else "i" if kind == "u" else kind
 
 
 def _example(got: Array, expected: Array, badness: Array) -> str:
