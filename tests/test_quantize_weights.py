@@ -195,6 +195,19 @@ def test_columns_are_balanced_without_data():
     assert quantized_snr(lambda x: x @ weights, random(8, 128) * UNITS, quantize="dynamic") > 30  # else 18
 
 
+@pytest.mark.parametrize("mode", MODES[1:])
+def test_what_all_rows_share_costs_no_levels(mode):
+    table = TABLE + 20 * random(64)
+
+    def function(ids):
+        tied = tf.constant(table)
+        rows = tf.gather(tied, ids) - table.mean(0)
+        logits = tf.matmul(rows, tied, transpose_b=True)
+        return rows, logits - tf.reduce_mean(logits, -1, keepdims=True)
+
+    assert quantized_snr(function, IDS, unknown=[1], quantize=mode) > FLOORS[mode]
+
+
 def test_even_columns_cost_no_op():
     assert convert_function(lambda x: x @ TABLE, random(2, 500), quantize="dynamic").ops == {"FULLY_CONNECTED": 1}
 

@@ -16,8 +16,9 @@ _PANEL, _STRIP = 128, 16  # columns whose errors are passed on by one product
 _SMALLEST_SCALE = np.float32(1e-30)  # kernels refuse one that is zero or subnormal
 SMALLEST_BLOCK_SCALE, LARGEST_BLOCK_SCALE = 2.0**-24, 65280.0
 
-# Scales to try, as multiples of the one that just covers the weights.
-_INT4_RATIOS = np.linspace(0.8, 1.08, 8, dtype=np.float32)
+# Scales to try, as multiples of the one that just covers the weights. Harder clipping would lower a block's own
+# error a little, but it shrinks every output the same way, and that adds up over layers.
+_INT4_RATIOS = np.linspace(0.95, 1.15, 6, dtype=np.float32)
 _INT4_ROW_RATIOS = np.linspace(0.4, 1, 13, dtype=np.float32)
 _INT8_RATIOS = np.linspace(0.99, 1.08, 19, dtype=np.float32)
 _LONGEST_INT8_SEARCH = 128  # in a longer row, lucky and unlucky roundings cancel, and clipping gains nothing
@@ -37,11 +38,12 @@ class Grid(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """`weights / divisors`, with zeros up to `width` columns. Only a slab of it exists at a time."""
+    """`(weights - common_row) / divisors`, with zeros up to `width` columns. Only a slab of it exists at a time."""
 
     weights: Array
     width: int
     divisors: Array | None = None
+    common_row: Array | None = None
 
     def slabs(self, elements: int = _SLAB) -> Iterator[tuple[slice, Array]]:
         count, depth = self.weights.shape
@@ -49,7 +51,11 @@ class Matrix(NamedTuple):
         for start in range(0, count, step):
             rows = slice(start, start + step)
             slab = np.zeros((len(self.weights[rows]), self.width), np.float32)
-            slab[:, :depth] = self.weights[rows] if self.divisors is None else self.weights[rows] / self.divisors
+            slab[:, :depth] = self.weights[rows]
+            if self.common_row is not None:
+                slab[:, :depth] -= self.common_row
+            if self.divisors is not None:
+                slab[:, :depth] /= self.divisors
             yield rows, slab
 
 

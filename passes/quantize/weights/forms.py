@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ....converter.ir import Builder, Op, Quantization, Value, tfl
 from ....converter.ir.types import INT8, INT32
 from ....converter.ops.conv import is_grouped
