@@ -84,8 +84,8 @@ def render(
     ]
     every = [each for graph in placed for each in graph]
     # Of the ops that came from one node, the one that does its main work stands for it.
-    by_work = sorted(every[::-1], key=lambda each: each.layer.multiply_adds)
-    anchors = {layer.name: anchor for layer, anchor in by_work if layer.kind != "input"}
+    by_work = sorted(every, key=lambda each: -each.layer.multiply_adds)
+    anchors = {layer.name: anchor for layer, anchor in reversed(by_work) if layer.kind != "input"}
     faults = {fault.node for fault in found.unconvertible}
     rankings = [
         _ranking("Weights", every, lambda layer: layer.weight_bytes, spell_size),
