@@ -22,7 +22,7 @@ DEFAULT = """
 
 FOR_GRAPH_DEF = """
     pin-batch, inline, strip-attributes{keep=device}, freeze-variables, infer-shapes, fold-constants, freeze-tables,
-    fold-constants, cse, fold-batch-norms, dce
+    fold-constants, cse, fold-batch-norms, unfuse-grouped-convolutions, dce
 """
 """Its passes leave tf ops."""
 

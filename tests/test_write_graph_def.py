@@ -106,6 +106,14 @@ def test_what_is_no_private_scale_by_channel_stays(frozen, after):
     np.testing.assert_allclose(runner(graph_def)("y:0", {"x:0": noise(3, 4)}), model(noise(3, 4))["y"], rtol=1e-5)
 
 
+@pytest.mark.parametrize("depth", [1, 4])
+def test_a_grouped_convolution_runs_without_xla(frozen, depth):
+    layer = tf.function(lambda x: tf.nn.conv2d(x, noise(3, 3, depth, 8), 1, "SAME"), jit_compile=True, autograph=False)
+    model = taking([None, 5, 5, 8])(lambda x: {"y": tf.nn.relu(tf.nn.bias_add(layer(x), noise(8)))})
+    x = noise(1, 5, 5, 8)
+    np.testing.assert_allclose(runner(frozen(model))("y:0", {"x:0": x}), model(x)["y"], atol=1e-5)
+
+
 def test_names_and_devices_of_a_graph_def(frozen):
     with tf.Graph().as_default() as graph:
         x = v1.placeholder(tf.float32, [4], "in/x")
