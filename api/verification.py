@@ -52,6 +52,7 @@ def verify(
         signatures=options.signature,
         sizes={name: shape for name, shape in shapes.items() if shape is not None},
         channels_last_io=options.channels_last_io,
+        resets_cells=options.reset_cells,
     )
     checkpoint = None if options.checkpoint is None else Path(options.checkpoint)
     selection = Selection(

@@ -44,6 +44,9 @@ class VerifyOptions(OptionSet):
     checkpoint: Annotated[FilePath | None, _as_in(ReadOptions, "checkpoint", _SOURCE)] = None
     allow_python_code: Annotated[bool, _as_in(ReadOptions, "allow_python_code", _SOURCE)] = False
     channels_last_io: Annotated[bool, Flag(_SOURCE, "It was converted with this flag.")] = False
+    reset_cells: Annotated[
+        bool, Flag(_SOURCE, "Reset fused LSTMs between calls, as callers must after --rnn fused.")
+    ] = False
 
 
 class VerifyFlags(VerifyOptions):
