@@ -183,3 +183,7 @@ def test_a_tensor_that_is_read_again_is_not_overwritten_through_a_reshape(writer
 
 def test_an_empty_tensor_is_no_leaky_relu():
     assert_converts(lambda x: tf.abs(x) * np.float32([]) + x * 0.5, random(0))
+
+
+def test_a_depthwise_convolution_of_no_channels():
+    assert_converts(lambda x: tf.nn.depthwise_conv2d(x, random(3, 3, 0, 1), [1] * 4, "SAME"), random(2, 4, 4, 0))

@@ -107,9 +107,12 @@ def _convolve_depthwise(b: Builder, x: Value, filter: Value, channels: int, **wi
     height, width, *rest = sizes_of(b, filter)
     filter = reshape(b, filter, [1, height, width, size_product(b, rest)])
     outputs = static(filter.shape[3], "the number of output channels")
-    if outputs % channels or x.shape[3] not in (channels, *[dim for dim in x.shape[3:] if not isinstance(dim, int)]):
+    if not channels and x.type.static_shape is None:
+        raise Unsupported("it has no channels, so its other sizes must be known")
+    multiplier, leftover = divmod(outputs, max(channels, 1))
+    if leftover or x.shape[3] not in (channels, *[dim for dim in x.shape[3:] if not isinstance(dim, int)]):
         raise ShapeError(f"its input has {x.shape[3]} channels, which its filter does not take")
-    return b.depthwise_conv_2d(x, filter, zero_bias(b, filter, 3), depth_multiplier=outputs // channels, **window)
+    return b.depthwise_conv_2d(x, filter, zero_bias(b, filter, 3), depth_multiplier=multiplier, **window)
 
 
 def group_count(channels: Dim, depth: Dim) -> int:
