@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..converter.errors import ModelError, UsageError
+from ..converter.formats.mlir.bytecode import MAGIC, parse_bytecode
 from ..converter.formats.mlir.model import as_model
 from ..converter.formats.mlir.reader import parse_mlir
 from ..converter.formats.mlir.selecting import select_in
@@ -31,7 +32,8 @@ def read_text(path: Path) -> bytes:
 
 
 def read_text_model(path: Path, selection: Selection) -> Source:
-    module = parse_mlir(read_text(path), str(path))
+    text = read_text(path)
+    module = parse_bytecode(text, repr(str(path))) if text.startswith(MAGIC) else parse_mlir(text, str(path))
     module.written.folder = path.parent
     module, notes, files = select_from_text(module, selection, str(path))
     return Source(module, notes, [path, *files])

@@ -9,7 +9,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mlir_fuzzing import check, mutated, seeds
-from oracle import Converted, convert_path, random
+from oracle import Converted, assert_close, convert_path, random
 from tensorflow.python.ops import control_flow_util
 from tfl_examples import EXAMPLES
 from tfl_modules import CASES, module_of
@@ -248,10 +248,11 @@ def test_a_whole_graph_with_a_loop_and_a_branch(has_names, is_dataflow, tmp_path
         tf.identity(function(tf.compat.v1.placeholder(tf.float32, [None, 2], "x")), "y")
     text = tf.mlir.experimental.convert_graph_def(graph.as_graph_def(), "", show_debug_info=has_names)
     assert ("tf_executor.Merge" in text) == is_dataflow
-    converted = convert_text(text, tmp_path)
-    [output] = converted.interpreters()[0].get_signature_runner().get_output_details()
-    assert not has_names or output == "y"
-    converted.check({"x" if has_names else "placeholder": X}, {output: function(tf.constant(X))})
+    for interpreter in convert_text(text, tmp_path).interpreters():
+        outputs = interpreter.get_signature_runner()(**{"x" if has_names else "Placeholder": X})
+        [name] = [name for name, array in outputs.items() if array.ndim]  # a tf.While's counters are terminals too
+        assert name == "y" or not has_names
+        assert_close(outputs[name], function(tf.constant(X)))
 
 
 def test_upstreams_text_of_a_flatbuffer(tmp_path):

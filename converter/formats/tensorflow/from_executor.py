@@ -122,8 +122,8 @@ class _Nodes:
 
     def add(self, op: str, name: str, inputs: list[str], attrs: Attributes, is_claimed: bool = False) -> str:
         """`name` is a location: `node`, `node@function`, or else a place in a file, which names no node."""
-        if not is_claimed:  # in lower case, since the reader takes `Identity_1` for a function's result
-            name = self.names.claim(("" if ":" in name else name.partition("@")[0]) or op.lower())
+        if not is_claimed:
+            name = self.names.claim(("" if ":" in name else name.partition("@")[0]) or op)
         node = self._protos.add(name=name, op=op, input=sorted(inputs, key=lambda each: each[0] == "^"))
         device = attrs.get("device")
         node.device = device if isinstance(device, str) else ""
