@@ -237,19 +237,36 @@ def test_poor_data_does_little_harm(data):
     assert quantized_snr(function, random(8, 128, seed=1), unknown=[0], quantize="dynamic", calibration=data) > 28
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("cell", ["LSTM", "GRU"])
-def test_recurrent_layers(cell, mode, tmp_path):
+@pytest.mark.parametrize(("cell", "form"), [("LSTM", "loop"), ("GRU", "loop"), ("LSTM", "fused"), ("GRU", "unroll")])
+def test_recurrent_layers(cell, form, tmp_path):
     tf.keras.utils.set_random_seed(0)
     layer, x = getattr(tf.keras.layers, cell)(64, return_sequences=True), random(1, 6, 32)
     layer.build(x.shape)
     module = tf.Module()
     module.weights = [weight.value for weight in layer.weights]
-    serve = tf.function(lambda x0: {"y0": layer(x0)}, input_signature=[tf.TensorSpec([1, None, 32])])
+    serve = tf.function(
+        lambda x0: {"y0": layer(x0)}, input_signature=[tf.TensorSpec([1, None if form == "loop" else 6, 32])]
+    )
     tf.saved_model.save(module, tmp_path, serve.get_concrete_function())
-    converted = convert_path(tmp_path, quantize=mode, calibration=random(20, 6, 32, seed=1))
-    assert snr(converted, layer, x) > FLOORS[mode] - 3
-    assert len(converted.content) < (2.1 if mode == "float16" else 1.3) * layer.count_params() + 12000
+    for mode in MODES:
+        converted = convert_path(tmp_path, quantize=mode, rnn=form, calibration=random(20, 6, 32, seed=1))
+        overhead = 40000 if form == "unroll" else 12000
+        assert snr(converted, layer, x) > FLOORS[mode] - 3
+        assert len(converted.content) < (2.1 if mode == "float16" else 1.3) * layer.count_params() + overhead
+
+
+def test_an_old_runtime_gets_weights_that_it_can_widen():
+    converted = convert_function(network, IMAGE, quantize="dynamic", runtime_version="2.14")
+    assert converted.ops["DEQUANTIZE"] == 2
+    assert snr(converted, network, IMAGE) > 32
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_file_can_be_quantized_again(mode, tmp_path):
+    (tmp_path / "half.tflite").write_bytes(convert_function(network, IMAGE, quantize="float16").content)
+    converted = convert_path(tmp_path / "half.tflite", quantize=mode)
+    assert snr(converted, network, IMAGE) > FLOORS[mode] - 4
+    assert len(converted.content) < 1.05 * len(convert_function(network, IMAGE, quantize=mode).content)
 
 
 @pytest.mark.parametrize(("mode", "dequantizes"), [("float16", 1), ("dynamic", 0), ("weight-int8", 1)])

@@ -65,6 +65,14 @@ def test_without_a_mode_other_ops_stay_float(convert):
     assert stored_types(convert('[[rule]]\nname = "head"\nmode = "dynamic"')) == ["float32", "float32", "int8"]
 
 
+@pytest.mark.parametrize(("mode", "other"), [("int8", "float16"), ("float16", "int8"), ("int8", "weight-int4")])
+def test_full_integer_and_weight_modes_mix(convert, mode, other):
+    converted = convert(f'[[rule]]\nname = "head"\nmode = "{other}"', quantize=mode, calibration=random(50, 2, 64))
+    assert stored_types(converted) == [mode, mode, other.replace("weight-int4", "int8")]  # as LiteRT shows int4
+    assert converted.ops["QUANTIZE"]
+    check_function(converted, network, X, atol=0.3)
+
+
 def test_larger_blocks_make_a_smaller_file(convert):
     small, large = (
         convert(f'[[rule]]\nname = "head"\nblock_size = {size}', quantize="weight-int4") for size in (32, 128)

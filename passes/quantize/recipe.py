@@ -146,7 +146,7 @@ def _rule(table: dict[str, Any], place: str) -> Rule:
     if "block-size" in values:
         size = changes["block_size"] = values["block-size"]
         if type(size) is not int or size <= 0 or size % BLOCK_STEP:
-            raise UsageError(f"{place}: block-size takes a multiple of {BLOCK_STEP}, not {size!r}")
+            raise UsageError(f"{place}: block-size takes a multiple of {BLOCK_STEP} without quotes, not {size!r}")
         if changes.setdefault("granularity", "block") != "block":
             raise UsageError(f"{place}: block-size contradicts the granularity; remove one")
     if not changes:

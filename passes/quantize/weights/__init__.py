@@ -9,8 +9,8 @@ from ....converter.ir import Module, Op
 from ....converter.ir.types import INT8
 from ....converter.targets import Target
 from ...context import Context
-from ..halves import store_as_float16
-from ..recipe import BLOCK_STEP, Setting
+from ..halves import float_constants, store_as_float16
+from ..recipe import BLOCK_STEP, WEIGHT_MODES, Setting
 from ..rounding import Grid
 from .forms import feed_directly, install
 from .inputs import measured
@@ -20,6 +20,7 @@ from .uses import Layer, find_layers
 _EIGHT_BIT_SHARE = 0.04  # of all weights, that weight-int4 spends on the smallest layers
 _TABLE_PRIORITY = 4  # a table's error goes straight into the activations, so it counts as this much smaller
 _MOST_PADDING = 1.3
+_NOTABLE_SHARE = 0.3
 _FIRST_INT4_RELEASE = (2, 21)
 
 
@@ -34,6 +35,20 @@ def quantize_weights(module: Module, setting_of: Callable[[Op], Setting], min_el
             install(layer, stored, context.target)
         context.observer.advanced(done, len(wanted))
     store_as_float16(module, min_elements, lambda op: setting_of(op).mode == "float16")
+    _note_leftovers(module, lambda op: setting_of(op).mode in WEIGHT_MODES, min_elements, context)
+
+
+def _note_leftovers(module: Module, is_chosen: Callable[[Op], bool], min_elements: int, context: Context) -> None:
+    """Say why, if the file will be far larger than the mode promises."""
+    constants = {x.constant for op in module.walk() for x in op.operands if x.constant}
+    left = {constant: op for op, _, constant in float_constants(module, min_elements) if is_chosen(op)}
+    share = sum(constant.nbytes for constant in left) / max(sum(constant.nbytes for constant in constants), 1)
+    if share > _NOTABLE_SHARE:
+        op = left[max(left, key=lambda constant: constant.size)]
+        context.observer.note(
+            f"{share:.0%} of the constants' bytes stay float32, since this mode cannot take them for weights; "
+            f"the largest is in {op.name} of node {op.location!r}"
+        )
 
 
 def _smallest(layers: Sequence[Layer]) -> set[int]:

@@ -103,6 +103,8 @@ def _weight_operands(op: Op) -> Iterator[tuple[int, int]]:
         x, y = op.operands
         yield 0, x.rank - (1 if op.attrs["adj_x"] else 2)
         yield 1, y.rank - (2 if op.attrs["adj_y"] else 1)
+    elif op.definition is tfl.unidirectional_sequence_lstm:
+        yield from ((index, 0) for index, operand in enumerate(op.operands) if index and operand.rank == 2)
     elif op.definition is tfl.gather and op.attrs["axis"] == 0:
         row = (op.data.type.static_shape or ())[1:]
         if np.prod(row) >= _NARROWEST_TABLE:
