@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from ..converter.errors import InternalError, ModelError, TflcError, UsageError
+from ..converter.errors import InternalError, ModelError, OutputError, TflcError, UsageError
 from ..converter.formats.mlir import Style, to_text, write_mlir
 from ..converter.formats.mlir.reader import parse_mlir
 from ..converter.formats.tensorflow import Selection
@@ -136,7 +136,7 @@ class _Job:
     def _write(self, modules: list[Module | None], files: list[Path]) -> None:
         with self.stages.run("write"):
             if not isinstance(self._output, Path):
-                return self._write_text(modules, self._output)
+                return self._write_stream(modules, self._output)
             # Text is held whole, so it may be rewritten in place. Any other input is still being read.
             check_apart([self._output], files)
             with Drafts() as drafts:
@@ -145,6 +145,13 @@ class _Job:
                         self._write_text(modules, file)
                 elif module := modules[0]:
                     draft_module(self._as_model(module), self._output, drafts, self._observer.advanced)
+
+    def _write_stream(self, modules: list[Module | None], stream: BinaryIO) -> None:
+        try:
+            self._write_text(modules, stream)
+            stream.flush()
+        except OSError as error:
+            raise OutputError(f"cannot write the output: {error.strerror}") from error
 
     def _write_text(self, modules: list[Module | None], file: BinaryIO) -> None:
         elide_above = self._options.mlir_elide_elementsattrs_if_larger

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..converter.errors import UsageError
+from ..converter.errors import OutputError, UsageError
 from ..options.opt import OptOptions
 from ..report import terminal
 from .common import reporting_errors, watching
@@ -61,6 +61,9 @@ def opt(source: str, **flags: Any) -> None:
         from ..api.opt import optimize
 
         output = sys.stdout.buffer if options.output in (None, "-") else Path(options.output)
-        timings = optimize(sys.stdin.buffer.read() if source == "-" else Path(source), output, options, observer)
+        try:
+            timings = optimize(sys.stdin.buffer.read() if source == "-" else Path(source), output, options, observer)
+        except OutputError as error:  # click ends quietly if the reader has gone, as after `| head`
+            raise error.__cause__ if isinstance(error.__cause__, BrokenPipeError) else error from None
     if options.mlir_timing:
         terminal.show_timings(timings)

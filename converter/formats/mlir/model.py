@@ -144,8 +144,9 @@ def _saved_value(name: str, symbols: dict[str, Op]) -> Constant:
 def _saved_variable(module: Module, b: Builder, name: str, symbols: dict[str, Op]) -> Value:
     value = module.variables[name] = _saved_value(name, symbols)
     declared = symbols[name].attrs.get("type")
-    is_tensor = isinstance(declared, Verbatim) and declared.text.startswith("tensor<")
-    shape = ShapeAttr(TypeParser(declared.text.encode(), name).type().tensor.shape if is_tensor else value.shape)
+    shape = ShapeAttr(value.shape)
+    if isinstance(declared, Verbatim) and declared.text.startswith("tensor<"):
+        shape = ShapeAttr(TypeParser(declared.text.encode(), name).type().tensor.shape)
     attrs = {"container": "", "shared_name": name, "dtype": value.dtype, "shape": shape}
     return b.insert(Op(VAR_HANDLE_OP, (), [TensorType(RESOURCE, ())], attrs, name)).result
 
@@ -174,7 +175,7 @@ def _order_initializers(module: Module) -> None:
     names = [x.name for op in listed for x in _items(op.attrs, "initializers") if isinstance(x, SymbolRef)]
     for op in module.walk():
         if op.name == "tfl.call_once" and op.definition.kernel is None:
-            names.append(op.attrs.get("session_init_function"))
+            names.append(str(op.attrs.get("session_init_function")))
             op.erase()
     for name in names:
         function = module.functions.get(name)

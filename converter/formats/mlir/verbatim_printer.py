@@ -51,8 +51,8 @@ class VerbatimPrinter(Printer):
 
     def _region_of(self, block: Block, holder: str) -> Region:
         name, end = terminator_of(holder), block.terminator
-        is_absent = name is None or block in self._written.unterminated
-        terminator = None if is_absent else Spelt(name, attributes(end.attrs))
+        is_absent = block in self._written.unterminated
+        terminator = None if name is None or is_absent else Spelt(name, attributes(end.attrs))
         return Region(as_it_stands(block), terminator, end.location)
 
     def type_of(self, value: Value) -> str:
