@@ -44,7 +44,8 @@ def select_from_text(module: Module, selection: Selection, name: str) -> Source:
     if is_whole_graph(module):
         graph_def, outputs = graph_def_of(module)
         return read_graph_def(graph_def, Path(name), selection._replace(outputs=selection.outputs or outputs))
-    for flag, value in {"--tags": selection.tags, "--checkpoint": selection.checkpoint}.items():
+    unfit = {"--tags": selection.tags, "--checkpoint": selection.checkpoint, "--op-def": selection.op_defs}
+    for flag, value in unfit.items():
         if value:
             raise UsageError(f"{flag} does not apply to MLIR text; leave it out")
     as_model(module)
