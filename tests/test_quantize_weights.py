@@ -82,6 +82,7 @@ LAYERS = {
     "vector": (lambda x: tf.linalg.matvec(random(40, 64), x), random(64)),
     "rows of a high rank": (lambda x: tf.nn.relu(x @ random(64, 41) + random(41)), random(2, 3, 2, 64)),
     "depth of no whole blocks": (lambda x: x @ random(91, 32), random(3, 91)),
+    "rank 6": (lambda x: x @ random(91, 32), random(2, 1, 2, 1, 2, 91)),
     "flattened input": (lambda x: tf.reshape(x, [-1, 120]) @ random(120, 32), random(3, 4, 30)),
     "weights on the left": (lambda x: random(3, 16, 32) @ x, random(3, 32, 5)),
     "weights for each head": (lambda x: tf.matmul(x, random(3, 16, 32), transpose_b=True), random(3, 5, 32)),

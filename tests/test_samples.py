@@ -64,7 +64,7 @@ def test_every_form_gives_the_same_inputs(form, tmp_path):
 def test_a_generator_may_reuse_its_buffer():
     def samples():
         buffer = np.empty_like(X[0])
-        for buffer[...] in X:  # noqa: B020
+        for buffer[...] in X:
             yield buffer
 
     np.testing.assert_equal(np.concatenate([each["x"] for each in drawn(samples(), ONE)]), X)

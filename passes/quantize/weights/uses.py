@@ -16,6 +16,7 @@ from ..recipe import Setting
 INTEGER_MODES = ("dynamic", "weight-int8", "weight-int4")
 _NARROWEST_TABLE = 8  # fewer columns are coordinates or ids rather than an embedding
 _GLIMPSE = 256
+_HIGHEST_RANK = 5  # that every op which we put beside a layer takes
 
 
 class Use(NamedTuple):
@@ -34,7 +35,7 @@ class Use(NamedTuple):
         if op.definition is tfl.conv_2d:
             window = (*op.operands[1].shape[1:3], op.attrs["stride_h"], op.attrs["stride_w"])
             return window == (1, 1, 1, 1) and op.data.shape[3] == op.operands[1].shape[3]
-        return op.definition is tfl.fully_connected
+        return op.definition is tfl.fully_connected and op.data.rank <= _HIGHEST_RANK
 
 
 class Layer(NamedTuple):
@@ -107,7 +108,7 @@ def _weight_operands(op: Op) -> Iterator[tuple[int, int]]:
         yield from ((index, 0) for index, operand in enumerate(op.operands) if index and operand.rank == 2)
     elif op.definition is tfl.gather and op.attrs["axis"] == 0:
         row = (op.data.type.static_shape or ())[1:]
-        if np.prod(row) >= _NARROWEST_TABLE:
+        if np.prod(row) >= _NARROWEST_TABLE and op.result.rank <= _HIGHEST_RANK:
             yield 0, 0
 
 
