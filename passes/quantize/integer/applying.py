@@ -48,7 +48,7 @@ class Applied:
                 weights, bias = (value.stand_in() for value in operands_of(site, given, wanted))
                 op.set_operands([*op.operands[: layout.bias], bias])
                 op.set_operand(layout.weights, weights)
-            elif site.trained:
+            elif site.trained and site.uses:
                 idle.append((op, 0))
             elif (clamp := clamp_of(site.op)) and wanted and _saturates_within(wanted, *clamp[1:]):
                 idle.append((op, clamp[0].operand))

@@ -90,7 +90,7 @@ def _mean_errors(layer: Layer, weights: Array, levels: Array, scales: Array, row
 
 
 def _trained_steps(rows: Array, peaks: Array) -> Array | None:
-    """For each row, a step of which its weights are multiples, if most have one. Training with FakeQuant left them so."""
+    """For each row, a step of which its weights are multiples, if most have one, as after training with FakeQuant."""
     steps = np.where(peaks > 0, peaks, 1)[:, None] / np.arange(_LIMIT, 0, -1, dtype=np.float32)
     fits = np.ones(steps.shape, bool)
     for column in rows.T[:: rows.shape[1] // 64 + 1]:

@@ -100,7 +100,7 @@ def _is_rounded(value: Value) -> bool:
 
 
 def _fitting_factors(reaches: Array, weights: Array, largest: Array) -> Array:
-    """Given the ends of the tensors' ranges, each channel takes the largest factor that fits. So search for the ends."""
+    """Given the ends of the ranges, each channel takes the largest factor that fits. So search for the ends."""
     ends = np.maximum(reaches.max(2), 1e-30)
     used = np.flatnonzero(reaches.max(2) > 0)
     if not len(used):

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....converter.ir import Constant, Module, Op, Replacement, Rewriter, Rule, Value, rewrite, rule_on, tfl
-from ....converter.ir.types import BOOL, INT32
-from ..statistics import Statistics
+from ....converter.ir import (
+    Array,
+    Builder,
+    Constant,
+    Module,
+    Op,
+    Replacement,
+    Rewriter,
+    Rule,
+    Value,
+    rewrite,
+    rule_on,
+    tfl,
+)
+from ....converter.ir.types import BOOL, FLOAT32
 from .job import FLOAT, Job
-from .masks import extent
+from .layers import table_of
 from .sites import is_real
 
 _FEW_CHANNELS = 4
-_LONGEST_TABLE = 1 << 16
 
 
 def choose_forms(module: Module, job: Job) -> None:
@@ -27,7 +38,9 @@ def choose_forms(module: Module, job: Job) -> None:
         rules.append(pack_pixels)
     if job.context.target.kernel(tfl.batch_matmul):
         rules.append(sum_squares_at_once)
-    rewrite(module, list(map(where_asked, [*rules, select_flags] if job.integer_only else rules)))
+    if not job.has_hybrids:
+        rules += [select_flags, _scale_rows_of_tables()]
+    rewrite(module, list(map(where_asked, rules)))
 
 
 @rule_on([tfl.square, tfl.squared_difference, tfl.pow])
@@ -114,10 +127,14 @@ def sum_squares_at_once(b: Rewriter, op: Op) -> Replacement:
     x = square.data
     if not 2 <= x.rank <= 4 or axes not in ((-1,), (x.rank - 1,)) or not isinstance(depth := x.shape[-1], int):
         return None
-    rows = b.expand_dims(x, x.rank - 1)
-    dropped = [x.rank] if op.attrs["keep_dims"] else [x.rank - 1, x.rank]
-    total = b.squeeze(b.batch_matmul(rows, rows, adj_y=True), squeeze_dims=tuple(dropped))
+    total = sum_of_squares(b, x, op.attrs["keep_dims"])
     return total if op.definition is tfl.sum else b.mul(total, 1 / max(depth, 1))
+
+
+def sum_of_squares(b: Builder, x: Value, keep_dims: bool) -> Value:
+    rows = b.expand_dims(x, x.rank - 1)
+    dropped = (x.rank,) if keep_dims else (x.rank - 1, x.rank)
+    return b.squeeze(b.batch_matmul(rows, rows, adj_y=True), squeeze_dims=dropped)
 
 
 @rule_on([tfl.cast])
@@ -125,37 +142,23 @@ def select_flags(b: Rewriter, op: Op) -> Replacement:
     return b.select_v2(op.data, 1.0, 0.0) if op.data.dtype is BOOL else None
 
 
-def fit_to_ranges(module: Module, job: Job) -> None:
-    """For --integer-only: forms that hold within the calibrated ranges, at whose ends a grid saturates anyway."""
-    statistics = job.statistics
+def _scale_rows_of_tables() -> Rule:
+    split: set[Constant] = set()
 
-    def known_like(new: Value, seen: Statistics) -> Value:
-        statistics[new] = seen
-        return new
-
-    @rule_on([tfl.cast])
-    def look_up(b: Rewriter, op: Op) -> Replacement:
-        if not op.data.dtype.is_integer or op.result not in statistics:
+    @rule_on([tfl.gather])
+    def scale_rows(b: Rewriter, op: Op) -> Replacement:
+        """GATHER takes one scale, so the rows' own are a second table. A tied layer then has the very same bytes."""
+        table = table_of(op)
+        if table is None or table in split or op.attrs["batch_dims"]:
             return None
-        low, high = extent(op.result, statistics)
-        first, last = min(int(low), 0), max(int(high), 1)
-        if last - first >= _LONGEST_TABLE:
-            return None
-        places = b.maximum(b.minimum(b.cast(op.data, dtype=INT32), last), first)
-        table = np.arange(first, last + 1, dtype=np.float32)
-        return known_like(b.gather(table, b.sub(places, first) if first else places, axis=0), statistics[op.result])
+        weights = table.load()
+        scales = np.maximum(np.maximum(weights.max(1), -weights.min(1))[:, None] / 127, np.float32(1e-30))
 
-    @rule_on([tfl.div])
-    def divide_by_positive(b: Rewriter, op: Op) -> Replacement:
-        x, divisor = op.operands
-        seen = statistics.get(divisor)
-        if seen is None or op.result not in statistics or not seen.lows.min() > 0:
-            return None
+        def levels_of(weights: Array) -> Array:
+            return np.rint(weights / scales)
 
-        def powered(power: float) -> Statistics:
-            return Statistics(seen.highs**power, seen.lows**power, seen.rows**power, seen.rows_per_run)
+        levels = Value.of(Constant.derived(FLOAT32, table.shape, levels_of, table), op.data.name)
+        split.add(levels.constant)  # pyright: ignore[reportArgumentType]
+        return b.mul(b.rebuild(op, levels, op.operands[1]), b.rebuild(op, scales, op.operands[1]))
 
-        root = known_like(b.rsqrt(divisor), powered(-0.5))
-        return known_like(b.mul(x, known_like(b.mul(root, root), powered(-1)), **op.attrs), statistics[op.result])
-
-    rewrite(module, [look_up, divide_by_positive])
+    return scale_rows

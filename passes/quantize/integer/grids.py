@@ -33,8 +33,8 @@ class Grid(NamedTuple):
             return cls(8, _stored((high - low) / 255), -128 if low == 0 else 127)
         ideal = 255 * low / (low - high)  # levels below zero
         splits = {min(max(nearest(ideal), 1), 254) for nearest in (math.floor, math.ceil)}
-        scale, below = min((max(-low / below, high / (255 - below)), below) for below in splits)
-        return cls(8, _stored(scale), below - 128)
+        scale, above = min((max(-low / below, high / (255 - below)), 255 - below) for below in splits)
+        return cls(8, _stored(scale), 127 - above)
 
     @classmethod
     def of(cls, type: TensorType) -> Grid | None:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from ....converter.ir import Builder, Module, Quantization, TensorType, Value, tfl
+import numpy as np
+
+from ....converter.ir import Builder, Constant, Module, Quantization, TensorType, Value, tfl
 from ....converter.ir.types import DTYPES, INT8, UINT8, DType
 from ....converter.ops.quantization import quantize
+from .grids import Grid
+from .ranges import Range
 from .sites import is_real
 
 
@@ -16,7 +20,9 @@ def absorb_adaptors(module: Module, input_type: str, output_type: str) -> None:
             _absorb_input(argument, DTYPES[input_type])
         end = function.body.terminator
         for index, output in enumerate(end.operands):
-            if output.op and output.op.definition is tfl.dequantize and _suits(output.op.data, dtype):
+            if output.constant and is_real(output) and dtype.is_integer:
+                end.set_operand(index, _stored(output, dtype))
+            elif output.op and output.op.definition is tfl.dequantize and _suits(output.op.data, dtype):
                 stored = output.op.data
                 if stored.dtype is not dtype:
                     b = Builder(function.body, end, output.op.location)
@@ -38,6 +44,13 @@ def _absorb_input(argument: Value, dtype: DType) -> None:
     else:
         argument.type = TensorType(UINT8, argument.type.shape, _unsigned(adaptor.result))
         adaptor.set_operand(0, argument)
+
+
+def _stored(constant: Value, dtype: DType) -> Value:
+    grid = Grid.covering(*Range.of_constant(constant), 8 * dtype.itemsize)
+    offset = 128 if dtype is UINT8 else 0
+    levels = Constant.of(grid.levels(np.asarray(constant.array())).astype(np.int32) + offset, dtype)
+    return Value.of(levels, constant.name, Quantization(grid.scale, grid.zero_point + offset))
 
 
 def _suits(value: Value, dtype: DType) -> bool:

@@ -39,6 +39,11 @@ class Job:
         context.integer_job = context.integer_job or cls(context)
         return context.integer_job
 
+    @property
+    def has_hybrids(self) -> bool:
+        """Whether float ops may remain, and keep their weights small."""
+        return not self.integer_only and not self.context.target.is_micro
+
     def port_type(self, site: Site) -> str:
         return self.input_type if site.results else self.output_type
 

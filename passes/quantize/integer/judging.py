@@ -20,6 +20,7 @@ class Judged(NamedTuple):
     signature: str
     name: str
     use: Use
+    output: Use | None = None  # of which it is a part
 
 
 def find_judged(module: Module) -> list[Judged]:
@@ -35,7 +36,9 @@ def _judged_in(function: Function) -> Iterator[Judged]:
         if is_real(output) and output not in jumpy:
             parts = _parts(output)
             yield Judged(key, name, Use(end, index))
-            yield from (Judged(key, f"{name}, part {number}", use) for number, use in enumerate(parts, 1))
+            yield from (
+                Judged(key, f"{name}, part {number}", use, Use(end, index)) for number, use in enumerate(parts, 1)
+            )
             continue
         pending = [output]
         while pending:

@@ -7,9 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ....converter.ir import Array, Constant, Module, Op, Value
+from ....converter.ir import Array, Constant, Module, Op, Value, tfl
 from ....converter.ir.types import FLOAT32
 from ..statistics import channels_of
+
+_NARROWEST_TABLE = 8
 
 
 class Layer:
@@ -97,6 +99,13 @@ class Layer:
 def _bias_of(op: Op) -> Value | None:
     assert op.definition.weights is not None
     return next((x for x in op.operands[op.definition.weights.bias :] if not x.is_absent), None)
+
+
+def table_of(op: Op) -> Constant | None:
+    """The embedding table whose rows the op picks."""
+    table = op.data.constant if op.definition is tfl.gather and op.attrs["axis"] == 0 else None
+    is_table = table and table.dtype is FLOAT32 and len(table.shape) == 2 and not (table.is_small or table.is_exact)
+    return table if table and is_table and table.shape[1] >= _NARROWEST_TABLE else None
 
 
 def find_layers(module: Module) -> dict[Op, Layer]:

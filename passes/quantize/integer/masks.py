@@ -58,10 +58,10 @@ def assume_masking(module: Module, statistics: dict[Value, Statistics]) -> None:
     for op in module.walk():
         if op.definition is tfl.mul:
             for factor, x in (op.operands, op.operands[::-1]):
-                if factor.constant and factor.constant.size == 1 and extent(x, statistics) == (0, 0):
-                    if abs(number := factor.constant.load().item()) > _LEAST_DEPTH:
-                        statistics[x] = _reaching(statistics[x], 1)
-                        masks[op.result] = number
+                number = factor.constant.load().item() if factor.constant and factor.constant.size == 1 else 0
+                if abs(number) > _LEAST_DEPTH and extent(x, statistics) == (0, 0):
+                    statistics[x] = _reaching(statistics[x], 1)
+                    masks[op.result] = number
         elif op.definition.moves_data or op.definition in (tfl.add, tfl.sub):
             for index, x in enumerate(op.operands):
                 if x in masks:

@@ -6,7 +6,7 @@ the way, only where the two cannot share a grid or would lose too much by it.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ....converter.ir import Value, tfl
@@ -93,11 +93,12 @@ class Plan:
     def read(self, use: Use) -> Group | None:
         return self._read[use].root if use in self._read else None
 
-    def choose_grids(self, finder: RangeFinder) -> None:
+    def choose_grids(self, finder: RangeFinder, outputs: Collection[Value]) -> None:
+        """No range of an output or of an integer input is clipped."""
         for group in self.groups:
             if not group.is_fixed:
                 assert group.range is not None
-                is_port = any(site.port is not None for site in group.sites)
+                is_port = any(site.port is not None for site in group.sites) or any(x in outputs for x in group.values)
                 group.grid = finder.grid(group.values, group.range, group.bits, may_clip=not is_port)
         for site in self.sites:
             if self.widths[site] != FLOAT and not site.keeps_scale:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ....converter.errors import CheckError, ModelError
 from ....converter.fidelity import Fidelity, LayerFidelity
@@ -20,6 +21,9 @@ _MARGIN = 3.0  # over the floor that the user set
 _RUINOUS = 0.2  # of the noise: above the floor, only an op that causes this much is widened
 _WORTH_WIDENING = 1.0  # in dB
 _MOST_ROUNDS = 10
+_BOLDNESS = 4.0
+_SPARE_TIME, _SPARE_SHARE = 2e6, 0.05
+_TIME_OF_AN_ELEMENT, _SLOWDOWN = 8, 20  # of 16 bits, which XNNPACK leaves to the builtin kernels
 _NAMES_SHOWN = 5
 _PRECISIONS = {8: "int8", 16: "int16", FLOAT: "float32"}
 
@@ -32,25 +36,57 @@ def find_plan(module: Module, job: Job, input_grids: Mapping[Value, Grid]) -> tu
     def attempt() -> Trial:
         return Trial(bench, _feasible_plan(bench, widths, fixed))
 
-    trial = attempt()
-    goal = max(_GOOD_SNR, job.min_snr + _MARGIN)
-    # Without floats to fall back on, wider ops are slow, so a result that passes is left as it is.
-    if trial.snr < (job.min_snr if job.integer_only else goal):
-        for _ in range(_MOST_ROUNDS):
-            saved, is_collapsed = widths.copy(), trial.snr < job.min_snr
-            if trial.snr >= goal or not _widen_noisiest(trial, widths, goal, is_collapsed):
-                break
-            wider = attempt()
-            if not is_collapsed and wider.snr < trial.snr + _WORTH_WIDENING:
-                widths.restore(saved)
-                break
-            trial = wider
-    if trial.snr < job.min_snr and any([widths.widen(site, "too noisy") for site in bench.sites]):  # noqa: C419
-        trial = max(trial, attempt(), key=lambda each: each.snr)
+    trial = _improved(attempt, widths, bench)
     fidelity = _fidelity(trial, widths)
     if trial.snr < job.min_snr:
         raise _collapse(fidelity, job)
     return trial, fidelity
+
+
+def _improved(attempt: Callable[[], Trial], widths: Widths, bench: Bench) -> Trial:
+    trial, floor = attempt(), bench.job.min_snr
+    goal = max(_GOOD_SNR, floor + _MARGIN)
+    # 16-bit kernels are slow, so a result that passes gets only as many as are hardly noticed.
+    budget = _Budget(bench, is_tight=bench.job.integer_only and trial.snr >= floor)
+    for round in range(_MOST_ROUNDS):
+        if trial.snr >= goal:
+            break
+        saved, is_collapsed = widths.copy(), trial.snr < floor
+        # The estimates are scaled to the measurement; by degrees, since they may have missed its cause.
+        expected = sum(noise.amount for noise in trial.noises) or 1
+        factor = min(max(10 ** (-trial.snr / 10) / expected, 1), _BOLDNESS ** (round + 1))
+        if not _widen_noisiest(trial, widths, budget, 10 ** (-goal / 10) / factor, is_collapsed):
+            if is_collapsed:
+                continue
+            break
+        wider = attempt()
+        if not is_collapsed and wider.snr < trial.snr + _WORTH_WIDENING:
+            widths.restore(saved)
+            break
+        trial = wider
+    if trial.snr < floor and widths.widen_all(bench.sites):
+        trial = max(trial, attempt(), key=lambda each: each.snr)
+    return trial
+
+
+class _Budget:
+    """Of running time, in units of one 8-bit multiplication in a layer."""
+
+    def __init__(self, bench: Bench, is_tight: bool) -> None:
+        self._statistics = bench.job.statistics
+        self._left = _SPARE_TIME + _SPARE_SHARE * sum(map(self._time, bench.sites)) if is_tight else math.inf
+
+    def _time(self, site: Site) -> float:
+        results = (self._statistics[result] for result in site.results if result in self._statistics)
+        elements = sum(seen.rows_per_run * seen.lows.shape[1] for seen in results)
+        return elements * (_TIME_OF_AN_ELEMENT + (site.layer.taps * site.layer.depth if site.layer else 0))
+
+    def allows(self, sites: Iterable[Site]) -> bool:
+        time = _SLOWDOWN * sum(map(self._time, sites))
+        if time > self._left:
+            return False
+        self._left -= time
+        return True
 
 
 def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> Plan:
@@ -61,11 +97,9 @@ def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> 
         plan = Plan(bench.sites, widths.of, job.statistics, fixed)
         lacking = [each for each in plan.groups if not each.is_fixed and not (each.range and each.range.is_finite)]
         for group in lacking:
-            reason = (
-                "it is not finite" if group.range else "no sample reaches it" if bench.has_data else "it has no range"
-            )
+            unseen = "no sample reaches it" if bench.has_data else "it has no range"
             for site in group.sites:
-                widths.keep_float(site, reason)
+                widths.keep_float(site, "it is not finite" if group.range else unseen)
         if not lacking:
             break
     ports = [site for site in bench.sites if site.port is not None and site in widths.reasons]
@@ -80,21 +114,16 @@ def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> 
     return plan
 
 
-def _widen_noisiest(trial: Trial, widths: Widths, goal: float, is_collapsed: bool) -> bool:
-    """The estimates are scaled to the measured noise, unless they are higher: noise saturates in a collapsed model."""
-    expected = sum(noise.amount for noise in trial.noises)
-    measured, allowed = 10 ** (-trial.snr / 10), 10 ** (-goal / 10)
-    if expected == 0:
-        return False
-    factor = max(measured / expected, 1) if is_collapsed else measured / expected
-    left, widened = expected * factor, False
+def _widen_noisiest(trial: Trial, widths: Widths, budget: _Budget, allowed: float, is_collapsed: bool) -> bool:
+    """Until the estimated noise is down to `allowed`. Short of a collapse, only an op that is ruinous alone goes."""
+    left, widened = sum(noise.amount for noise in trial.noises), False
     for noise in trial.noises:
-        amount = noise.amount * factor
-        if left <= allowed or (not is_collapsed and amount < _RUINOUS * min(left, 4 * allowed)):
+        if left <= allowed or (not is_collapsed and noise.amount < _RUINOUS * min(left, 4 * allowed)):
             break
-        if noise.group is not None:
-            widened |= any([widths.widen(site, "too noisy") for site in noise.group.sites])  # noqa: C419
-        left -= amount
+        sites = [site for site in dict.fromkeys(noise.group.sites if noise.group else ()) if widths.wider(site)]
+        if budget.allows(sites):
+            widened |= widths.widen_all(sites)
+        left -= noise.amount
     return widened
 
 

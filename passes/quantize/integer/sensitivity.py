@@ -126,10 +126,20 @@ class _Flow:
             yield from ((x, self._through_broadcast(x, result, after)) for x in operands)
         elif op.definition.elementwise and op.definition.fold and len(operands) == len(op.operands):
             for x in dict.fromkeys(operands):
-                yield x, self._through_broadcast(x, result, _through_slopes(self._slopes(op, x), after))
+                yield (
+                    x,
+                    self._through_broadcast(
+                        x, result, _through_slopes(self._slopes(op, x) * self._emphasis(result), after)
+                    ),
+                )
         elif op.definition is tfl.softmax:
             chances = self._statistics[result].some_rows(_ROWS)
             yield op.data, np.tile(after[WHITE] * (chances**2 * (1 - chances)).mean(0) * op.attrs["beta"] ** 2, (2, 1))
+        elif op.definition is tfl.batch_matmul and op.operands[0] is op.operands[1] and channels_of(result) == 1:
+            yield (
+                op.data,
+                after * 4 * np.mean(self._rows(result) * np.square(self._emphasis(result))),
+            )  # sums of squares
         elif op.definition is tfl.batch_matmul:
             for x, other in (op.operands, op.operands[::-1]):
                 yield x, after.sum(1, keepdims=True) * self._depth(op) * self.power(other)
@@ -172,6 +182,14 @@ class _Flow:
         """An error in one element of `x` is the same in all the rows that it is spread over."""
         rows = self._size(x) / channels_of(x), self._size(result) / channels_of(result)
         return after[[STEADY, STEADY]] if rows[0] * 1.5 < rows[1] and rows[0] < 2 else after
+
+    def _emphasis(self, value: Value) -> Array | float:
+        """For each row. One positive number for a row is mostly a scale, whose relative error is what counts."""
+        rows = self._rows(value)
+        if rows.shape[1] > 1 or not rows.min(initial=1) > 0:
+            return 1.0
+        inverses = 1 / rows.astype(np.float64)
+        return inverses / np.sqrt(np.square(inverses).mean())
 
     def _slopes(self, op: Op, x: Value) -> Array:
         """Of an elementwise op's result along `x`, [rows, channels]."""

@@ -88,11 +88,10 @@ def clamp_of(op: Op) -> tuple[Use, float, float] | None:
 
 
 def trained_grid(op: Op) -> Grid | None:
-    """The grid of a QUANTIZE of floats whose result is only dequantized again."""
-    if op.definition is not tfl.quantize or not is_real(op.data):
-        return None
-    is_round_trip = op.result.uses and all(user.definition is tfl.dequantize for user in op.result.users)
-    return Grid.of(op.result.type) if is_round_trip else None
+    """The grid of the model's own QUANTIZE of floats, or of its DEQUANTIZE of an activation."""
+    if op.definition is tfl.quantize and is_real(op.data):
+        return Grid.of(op.result.type)
+    return Grid.of(op.data.type) if op.definition is tfl.dequantize and op.data.constant is None else None
 
 
 def integer_kernel(op: Op, target: Target) -> Integer | None:
@@ -143,13 +142,10 @@ def _sites_of(op: Op, layer: Layer | None, target: Target) -> Iterator[Site]:
             if is_real(result):
                 arguments = [region.arguments[index] for region in op.regions if is_loop]
                 yield Site(op, [Use(giver, index) for giver in givers], [*arguments, result], KEEPS_SCALE)
-    elif grid := trained_grid(op):
-        results = [user.result for user in op.result.users]
-        yield Site(op, [Use(op, 0)], results, Integer((grid.bits,), keeps_scale=True), trained=grid)
     elif layer:
         yield Site(op, [Use(op, layer.layout.input)], [op.result], integer_kernel(op, target), layer)
-    elif not (op.definition is tfl.dequantize and op.data.op and trained_grid(op.data.op)):
+    else:
+        grid = trained_grid(op)
         is_plain = op.definition.weights is None and all(x.type.quantization is None for x in op.operands)
-        yield Site(
-            op, real_uses(op), list(filter(is_real, op.results)), integer_kernel(op, target) if is_plain else None
-        )
+        integer = Integer((grid.bits,), keeps_scale=True) if grid else integer_kernel(op, target) if is_plain else None
+        yield Site(op, real_uses(op), list(filter(is_real, op.results)), integer, trained=grid)

@@ -67,7 +67,8 @@ def free_streams(module: Module, job: Job, layers: Mapping[Op, Layer]) -> list[S
         # The factors give way, so that a link's constant is exact in 8 bits. They can do that for only one.
         sources = [finder.of[source] for link in stream.links for source in link.sources]
         is_circular = any(order[source] >= order[stream] for source in sources)
-        stream.is_pinned |= len(stream.links) + bool(stream.gates) > 1 or is_circular
+        is_clipped = any(activation_of(layer.op) == "RELU6" for layer in stream.writers)
+        stream.is_pinned |= len(stream.links) + bool(stream.gates or is_clipped) > 1 or is_circular
     pending = [stream for stream in streams if stream.is_pinned]
     while pending:
         for source in (finder.of[source] for link in pending.pop().links for source in link.sources):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ....converter.fidelity import OutputFidelity
-from ....converter.ir import Module, Op, Value
+from ....converter.ir import Array, Module, Op, Value
 from ...context import Context
 from ..calibration import calibrate
 from ..recipe import FLOAT as UNQUANTIZED
@@ -102,7 +102,7 @@ class Bench:
 class Trial:
     def __init__(self, bench: Bench, plan: Plan) -> None:
         self._bench, self.plan = bench, plan
-        plan.choose_grids(bench.finder)
+        plan.choose_grids(bench.finder, {each.use.value for each in bench.judged})
         if bench.compensated is None:
             total = sum(noise.amount for noise in self.noises)
             weights = (noise for noise in self.noises if noise.group is None)
@@ -124,6 +124,10 @@ class Trial:
                     noises.append(Noise(bench.harm_of_grid(value, group.grid), site, group))
             if site.layer and plan.widths[site] != FLOAT:
                 noises.append(Noise(bench.harm_of_weights(site), site, None))
+        for each in bench.judged:
+            if each.output and (group := plan.read(each.output)) and group.grid:
+                port = next(site for site in group.sites if each.output in site.uses)
+                noises.append(Noise(bench.harm_of_grid(each.use.value, group.grid), port, group))
         return sorted(noises, key=lambda noise: -noise.amount)
 
     @cached_property
@@ -133,7 +137,7 @@ class Trial:
 
         def fallback(op: Op) -> Setting:
             """A layer that is left to float activations keeps small weights."""
-            is_left = job.width(op) != FLOAT and not job.context.target.is_micro
+            is_left = job.width(op) != FLOAT and job.has_hybrids
             return Setting("dynamic" if is_left else UNQUANTIZED)
 
         quiet = Context()
@@ -145,10 +149,16 @@ class Trial:
     def outputs(self) -> list[OutputFidelity]:
         bench = self._bench
         judged = [each for each in bench.judged if each.use in self.applied.read]
-        seen = self._observe({each.use.value: self.applied.read[each.use] for each in judged}, _RUNS)
-        return [
-            OutputFidelity(each.signature, each.name, seen[each.use.value]) for each in judged if each.use.value in seen
-        ]
+        seen = self._observe([self.applied.read[each.use] for each in judged], _RUNS)
+        outputs = []
+        for each in judged:
+            if rounded := seen.get(self.applied.read[each.use]):
+                port = each.output and self.plan.read(each.output)
+                rows = port.grid.rounded(rounded.rows) if port and port.grid else rounded.rows
+                outputs.append(
+                    OutputFidelity(each.signature, each.name, _snr(bench.job.statistics[each.use.value], rows))
+                )
+        return outputs
 
     @property
     def snr(self) -> float:
@@ -156,25 +166,26 @@ class Trial:
 
     def layer_snrs(self) -> dict[Value, float]:
         sites = (site for site in self.plan.sites if site.port is None and not site.keeps_scale)
-        return self._observe({x: self.applied.written[x] for site in sites for x in site.results[:1]}, _LAYER_RUNS)
+        statistics = self._bench.job.statistics
+        copies = {x: self.applied.written[x] for site in sites for x in site.results[:1] if x in statistics}
+        seen = self._observe(list(copies.values()), _LAYER_RUNS)
+        return {x: _snr(statistics[x], seen[copy].rows) for x, copy in copies.items() if copy in seen}
 
     def runs(self, least: int = _RUNS) -> int:
         return min(self._bench.runs, least * max(self._bench.runs // 256, 1))
 
-    def _observe(self, copies: Mapping[Value, Value], runs: int) -> dict[Value, float]:
-        """The signal-to-noise ratio of each tensor's copy."""
-        job = self._bench.job
-        live = {value: copy for value, copy in copies.items() if copy.home and value in job.statistics}
-        if not self._bench.has_data or job.context.samples is None or not live:
+    def _observe(self, copies: Sequence[Value], runs: int) -> dict[Value, Statistics]:
+        context = self._bench.job.context
+        if not self._bench.has_data or context.samples is None or not copies:
             return {}
-        progress = job.context.observer.advanced
-        seen = calibrate(self.applied.module, job.context.samples, live.values(), progress, most_runs=self.runs(runs))
-        return {value: _snr(job.statistics[value], seen[copy]) for value, copy in live.items() if copy in seen}
+        return calibrate(
+            self.applied.module, context.samples, copies, context.observer.advanced, most_runs=self.runs(runs)
+        )
 
 
-def _snr(exact: Statistics, rounded: Statistics) -> float:
-    count = min(len(exact.rows), len(rounded.rows))
-    wanted, got = (exact.trimmed(rows[:count]).astype(np.float64) for rows in (exact.rows, rounded.rows))
+def _snr(exact: Statistics, rounded: Array) -> float:
+    count = min(len(exact.rows), len(rounded))
+    wanted, got = (exact.trimmed(rows[:count]).astype(np.float64) for rows in (exact.rows, rounded))
     is_finite = np.isfinite(wanted)
     signal, noise = np.square(wanted[is_finite]).sum(), np.square(got[is_finite] - wanted[is_finite]).sum()
     if noise == 0 or signal == 0:  # what is always zero has no signal to lose

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from ....converter.ir import Module, Op, Value, tfl
 from ..recipe import setting_of
 from .job import FLOAT, Job
+from .layers import table_of
 from .sites import Site, is_real
 
 PORT_WIDTHS = {"float32": FLOAT, "int8": 8, "uint8": 8, "int16": 16}
@@ -22,6 +23,7 @@ class Widths:
         self._writers = {result: site for site in sites for result in site.results}
         self._readers: dict[Value, list[Site]] = {}
         sizes = _size_arithmetic(module)
+        tables = {table.origin for site in sites if job.has_hybrids and (table := table_of(site.op))}
         for site in sites:
             for use in site.uses:
                 self._readers.setdefault(use.value, []).append(site)
@@ -32,6 +34,12 @@ class Widths:
                 self.of[site] = FLOAT
             elif site.op in sizes:
                 self.keep_float(site, "it computes a size")
+            elif (
+                (weights := site.layer.weights if site.layer else table_of(site.op))
+                and weights.origin in tables
+                and not self._is_asked(site)
+            ):
+                self.keep_float(site, "it reads an int8 table")
             else:
                 self.of[site] = self._fitting(site, asked)
                 if self.of[site] != asked:
@@ -41,23 +49,26 @@ class Widths:
         bits = site.integer.bits if site.integer else ()
         return asked if asked in bits else bits[0] if bits and self._job.integer_only else FLOAT
 
+    def _is_asked(self, site: Site) -> bool:
+        return setting_of(site.op, self._job.mode, self._job.context).is_asked
+
     def keep_float(self, site: Site, reason: str) -> None:
         self.of[site], self.reasons[site] = FLOAT, reason
 
     def wider(self, site: Site) -> int | None:
         """The next width to try. Floats are both faster and more exact than 16 bits, where they are allowed."""
-        job = self._job
-        if site.trained or site.port is not None or setting_of(site.op, job.mode, job.context).is_asked:
+        if site.trained or site.port is not None or self._is_asked(site):
             return None
-        width = 16 if job.integer_only else FLOAT
+        width = 16 if self._job.integer_only else FLOAT
         has_kernel = width == FLOAT or (site.integer is not None and width in site.integer.bits)
         return width if has_kernel and self.of[site] < width else None
 
-    def widen(self, site: Site, reason: str) -> bool:
-        width = self.wider(site)
-        if width:
-            self.of[site], self.reasons[site] = width, reason
-        return width is not None
+    def widen_all(self, sites: Sequence[Site]) -> bool:
+        """Say whether any could be."""
+        wider = {site: width for site in sites if (width := self.wider(site))}
+        self.of.update(wider)
+        self.reasons.update(dict.fromkeys(wider, "it is too noisy"))
+        return bool(wider)
 
     def settle(self) -> None:
         """Widen each light op that has only wider ones before it or behind it. That adds no conversion."""
@@ -69,7 +80,7 @@ class Widths:
             before = [self._writers[use.value] for use in site.uses if use.value in self._writers]
             behind = [reader for result in site.results for reader in self._readers.get(result, ())]
             if any(self._are_wider(side, width) for side in (before, behind)):
-                self.widen(site, "its neighbours are")
+                self.of[site], self.reasons[site] = width, "its neighbours are"
                 pending += [*before, *behind]
 
     def _are_wider(self, sites: Sequence[Site], width: int) -> bool:
