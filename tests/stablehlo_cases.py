@@ -123,11 +123,15 @@ for _start in (1, -9, 9):
     case(
         f"dynamic slice at {_start}",
         lambda x, i: (
-            lax.dynamic_slice_in_dim(x, i, 2, 1), lax.dynamic_index_in_dim(x, i), x[:, i],
+            lax.dynamic_slice_in_dim(x, i, 2, 1),
+            lax.dynamic_index_in_dim(x, i),
+            x[:, i],
             lax.dynamic_update_slice(x, x[:, :2, :2] * 2, (0, i, i)),
         ),
-        CUBE, np.int32(_start), symbolic=BATCH,
-    )  # fmt: skip
+        CUBE,
+        np.int32(_start),
+        symbolic=BATCH,
+    )
 case(
     "pad",
     lambda x: (
@@ -177,8 +181,10 @@ for _index in (1, 8):
     case(
         f"scatter of one window at {_index}",
         lambda x, i: (x.at[i].set(0.0), x.at[:, i].add(x[:, 0]), x.at[:, 1:3].mul(2.0), x.at[0, i].apply(jnp.sin)),
-        CUBE, np.int32(_index), symbolic=BATCH,
-    )  # fmt: skip
+        CUBE,
+        np.int32(_index),
+        symbolic=BATCH,
+    )
 case(
     "batched scatter",
     lambda x, i: (
@@ -195,17 +201,19 @@ case(
 )
 case("strided update", lambda x: x.at[::2, 1::2].set(7.0), X)
 
+
 # Products
-for _equation, _shapes in {
-    "ij,jk->ik": [(3, 4), (4, 5)], "bij,bkj->bki": [(2, 3, 4), (2, 5, 4)], "bqhd,bkhd->bhqk": [(2, 3, 2, 4), (2, 5, 2, 4)],
-    "bij,jih->bh": [(2, 3, 4), (4, 3, 5)], "i,j->ij": [(3,), (4,)], "ij,j->i": [(3, 4), (4,)],
-}.items():  # fmt: skip
-    case(
-        _equation,
-        lambda x, y, e=_equation: jnp.einsum(e, x, y, precision="highest"),
-        *[random(*s) for s in _shapes],
-        symbolic=BATCH * (1 + (",b" in _equation)),
-    )
+def product(equation, *shapes):
+    symbolic = BATCH * (1 + (",b" in equation))
+    case(equation, lambda x, y: jnp.einsum(equation, x, y), *[random(*shape) for shape in shapes], symbolic=symbolic)
+
+
+product("ij,jk->ik", (3, 4), (4, 5))
+product("bij,bkj->bki", (2, 3, 4), (2, 5, 4))
+product("bqhd,bkhd->bhqk", (2, 3, 2, 4), (2, 5, 2, 4))
+product("bij,jih->bh", (2, 3, 4), (4, 3, 5))
+product("i,j->ij", (3,), (4,))
+product("ij,j->i", (3, 4), (4,))
 case("inner product", jnp.dot, X[0], Y[0])
 case(
     "integer product",
@@ -236,12 +244,22 @@ convolution(
     "spread and grouped", IMAGE.shape, (3, 3, 1, 4), (1, 1), [(2, 1)] * 2, lhs_dilation=(2, 2), feature_group_count=4
 )
 convolution("spread and padded", IMAGE.shape, (3, 2, 4, 2), (1, 1), [(4, 0), (-1, 5)], lhs_dilation=(2, 3))
-for _window, _strides in [((3, 3), (2, 2)), ((4, 2), (2, 2)), ((1, 2), (2, 3)), ((4,), (3,)), ((3, 2, 3), (2, 2, 1))]:
-    case(
-        f"transposed convolution {_window} by {_strides}",
-        lambda x, w=random(*_window, 3, 2), s=_strides: [lax.conv_transpose(x, w, s, p) for p in ("SAME", "VALID")],
-        random(2, *[4, 3, 2][: len(_window)], 3), symbolic=("b, h, ...",),
-    )  # fmt: skip
+
+
+def transposed_convolution(window, strides):
+    weights, x = random(*window, 3, 2), random(2, *[4, 3, 2][: len(window)], 3)
+
+    def convolve(x):
+        return [lax.conv_transpose(x, weights, strides, padding) for padding in ("SAME", "VALID")]
+
+    case(f"transposed convolution {window} by {strides}", convolve, x, symbolic=("b, h, ...",))
+
+
+transposed_convolution((3, 3), (2, 2))
+transposed_convolution((4, 2), (2, 2))
+transposed_convolution((1, 2), (2, 3))
+transposed_convolution((4,), (3,))
+transposed_convolution((3, 2, 3), (2, 2, 1))
 case("convolution of inputs", lambda x, y: jnp.convolve(x[0], y[0, :3]), X, Y)
 case(
     "resize",
@@ -358,9 +376,14 @@ case("associative scan", lambda x: lax.associative_scan(jnp.add, x, axis=1), X, 
 for _index in (-1, 1, 5):
     case(
         f"branches at {_index}",
-        lambda x, i: (lax.cond(i > 0, jnp.sin, lambda x: x, x), lax.switch(i, [jnp.cos, jnp.zeros_like, jnp.negative], x)),
-        X, np.int32(_index), symbolic=BATCH,
-    )  # fmt: skip
+        lambda x, i: (
+            lax.cond(i > 0, jnp.sin, lambda x: x, x),
+            lax.switch(i, [jnp.cos, jnp.zeros_like, jnp.negative], x),
+        ),
+        X,
+        np.int32(_index),
+        symbolic=BATCH,
+    )
 
 # Library functions
 case(

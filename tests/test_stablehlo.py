@@ -42,6 +42,10 @@ def average_pool(x, divisor=None):
     return summed(x) / (divisor or summed(jnp.ones_like(x[:1, ..., :1])))
 
 
+def max_pool(x):
+    return lax.reduce_window(x, -np.inf, lax.max, (1, 3, 3, 1), (1,) * 4, "SAME")
+
+
 def layer_norm_as_flax_has_it(x):
     mean = x.mean(-1)
     variance = jnp.maximum(0, jnp.square(x).mean(-1) - jnp.square(mean))
@@ -68,7 +72,7 @@ RECOGNISED = {
     "batch norm": (normalized_convolution, IMAGE, {"CONV_2D": 1}),
     "channels first": (channels_first, IMAGE, {"CONV_2D": 1, "TRANSPOSE": 1}),
     "average pool": (average_pool, IMAGE, {"AVERAGE_POOL_2D": 1}),
-    "max pool": (lambda x: lax.reduce_window(x, -np.inf, lax.max, (1, 3, 3, 1), (1,) * 4, "SAME"), IMAGE, {"MAX_POOL_2D": 1}),
+    "max pool": (max_pool, IMAGE, {"MAX_POOL_2D": 1}),
     "bilinear resize": (upsample("bilinear"), IMAGE, {"RESIZE_BILINEAR": 1}),
     "argmax": (lambda x: x.argmax(-1), ROWS, {"ARG_MAX": 1}),
     "running sum": (lambda x: x.cumsum(1), ROWS, {"CUMSUM": 1}),
@@ -192,6 +196,11 @@ def test_text_converts_as_jax_prints_it(tmp_path, platforms):
     fixed = convert_text(tmp_path, text, Selection(inputs=[InputTensor("input_0", ShapeAttr(IMAGE.shape))]))
     fixed.check({"input_0": IMAGE}, expected)
     assert "SHAPE" not in fixed.ops
+
+
+def test_bytecode_converts_from_a_file(tmp_path):
+    (tmp_path / "model.mlir").write_bytes(exported(jnp.sin, [ROWS]).mlir_module_serialized)
+    convert_path(tmp_path / "model.mlir").check({"input_0": ROWS}, {"output_0": np.sin(ROWS)})
 
 
 def test_what_we_print_is_what_jax_printed():

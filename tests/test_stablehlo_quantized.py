@@ -258,3 +258,15 @@ def test_tensorflow_hybrid_product_keeps_its_input_exact():
     converted = convert_function(function, x)
     converted.check({"x0": x}, {"y0": x @ (weights * SCALES)})
     converted.check({"x0": x}, {"y0": function(x).numpy()}, atol=0.06)
+
+
+def test_tensorflow_hybrid_convolution():
+    x, weights = random(2, 3, 5, 5), random(4, 3, 2, 2, dtype=np.int8, low=-127, high=127)
+
+    def function(x):
+        window = {"padding": "EXPLICIT", "explicit_padding": [1, 0, 0, 2], "rhs_dilation": [2, 1]}
+        return tf.raw_ops.UniformQuantizedConvolutionHybrid(
+            lhs=x, rhs=stored(weights, tf.qint8), Tout=tf.float32, **grid("rhs_", SCALES, 2, axis=0), **window
+        )
+
+    assert_converts(function, x, atol=0.1)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...converter.errors import ModelError, ShapeError, UnknownRank, Unsupported
-from ...converter.ir import YIELD, Block, Builder, Module, Op, OpDef, TensorType, Value, rewrite, tfl
+from ...converter.ir import YIELD, Block, Builder, Module, Op, OpDef, TensorType, Value, rewrite, tf, tfl
 from ...converter.ir.dims import spell
 from ...converter.ir.folding import fold
-from ...converter.ir.inference import may_equal, try_infer
+from ...converter.ir.inference import infer, may_equal, try_infer
 from ...converter.ir.types import BOOL
 from ...converter.ir.written import OpaqueType
 from ...converter.ops import control
@@ -56,7 +56,12 @@ class _Lowering:
 
     def _pass_over(self, op: Op) -> None:
         """An op of another dialect may compute an operand, or hold StableHLO in a region."""
-        try_infer(op)
+        try:
+            infer(op)
+        except Unsupported as failure:
+            op.stale = True
+            if op.definition is tf.EnsureShape:  # an input is not of the size that the code was exported for
+                self._failures[op] = failure
         if op.regions:
             for region in op.regions:
                 self.run(region)

@@ -41,7 +41,7 @@ def parse_bytecode(data: bytes, owner: str) -> Module:
                 "export it again, or upgrade jaxlib"
             ) from None
         constants = _set_weights_aside(ir, module)
-        text = module.operation.get_asm(binary=True, enable_debug_info=True, print_generic_op_form=True)
+        text: Any = module.operation.get_asm(binary=True, enable_debug_info=True, print_generic_op_form=True)
     return parse_mlir(text, "stablehlo", constants=constants)
 
 
@@ -50,9 +50,9 @@ def _set_weights_aside(ir: Any, module: Any) -> dict[str, Constant]:
     constants: dict[str, Constant] = {}
 
     def visit(op: Any) -> Any:
-        value = op.attributes["value"] if op.name == "stablehlo.constant" else None
+        value: Any = op.attributes["value"] if op.name == "stablehlo.constant" else None
         is_large = isinstance(value, ir.DenseElementsAttr) and len(value) > EAGER_ELEMENTS and not value.is_splat
-        if value is not None and is_large and str(value.type.element_type) in _VIEWABLE:
+        if is_large and str(value.type.element_type) in _VIEWABLE:
             name = f"weights{len(constants)}"
             constants[name] = Constant.of(np.asarray(memoryview(value)))
             op.attributes["value"] = ir.Attribute.parse(f"dense_resource<{name}> : {value.type}")

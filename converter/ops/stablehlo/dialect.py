@@ -11,28 +11,39 @@ from inspect import CO_VARARGS
 from typing import Any
 
 from ...errors import ShapeError, Unsupported
-from ...ir import Block, Builder, Op, OpDef, Shape, Value, tf
+from ...ir import Attributes, Block, Builder, Op, OpDef, Shape, Value, tf
 from ...ir.records import Dialect, Hook
 from .attributes import decoded
 
 
+def attributes_of(lowering: Hook) -> Sequence[str]:
+    code = lowering.__code__
+    return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+
+
+def check_call(lowering: Hook, operands: Sequence[Value], attrs: Attributes) -> None:
+    """A lowering's parameters say what its op must have."""
+    extra = len(operands) - (lowering.__code__.co_argcount - 1)
+    if extra < 0 or (extra and not lowering.__code__.co_flags & CO_VARARGS):
+        raise ShapeError(f"it cannot take {len(operands)} operands")
+    for name in attributes_of(lowering):
+        if name not in attrs and name not in (lowering.__kwdefaults__ or ()):
+            raise ShapeError(f"it lacks the attribute {name!r}")
+
+
 class _Decoding(Dialect):
-    def define(self, name: str, signature: str = "", *, lower: Hook, **facts: Any) -> OpDef:  # pyright: ignore[reportIncompatibleMethodOverride]
-        code = lower.__code__
-        wanted = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
-        required = [key for key in wanted if key not in (lower.__kwdefaults__ or ())]
-        least, is_variadic = code.co_argcount - 1, bool(code.co_flags & CO_VARARGS)
+    def define(self, name: str, signature: str = "", **facts: Any) -> OpDef:
+        lower = facts.pop("lower")
 
         def decode_and_lower(b: Builder, *operands: Value, op: Op) -> Value | Sequence[Value]:
             attrs = decoded(op.attrs) | {"op": op}
-            if len(operands) < least or (len(operands) > least and not is_variadic):
-                raise ShapeError(f"it cannot take {len(operands)} operands")
-            if missing := [key for key in required if key not in attrs]:
-                raise ShapeError(f"it lacks the attribute {missing[0]!r}")
+            check_call(lower, operands, attrs)
             try:
-                return lower(b, *operands, **{key: attrs[key] for key in wanted if key in attrs})
+                return lower(b, *operands, **{key: attrs[key] for key in attributes_of(lower) if key in attrs})
             except IndexError:
                 raise ShapeError("it names an axis, an operand or a region that it does not have") from None
+            except OverflowError:
+                raise ShapeError("one of its sizes does not fit in 32 bits") from None
 
         return super().define(name, signature, shape=_as_declared, lower=decode_and_lower, **facts)
 

@@ -9,19 +9,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...errors import Unsupported
+from ...errors import ShapeError, Unsupported
 from ...ir import Builder, DType, Op, Value, tfl
 from ...ir.dims import is_nonnegative
 from ...ir.folding import fold
 from ...ir.inference import infer
 from ...ir.records import Dialect
-from ...ir.types import BOOL, FLOAT32, INT32, INT64, UINT32, UINT64
+from ...ir.types import BOOL, FLOAT32, INT4, INT32, INT64, UINT32, UINT64
 from ..common import build_tf
 from ..complex_numbers import is_complex
 from ..terms import Term
 from .attributes import decoded
 from .broadcasts import implicitly
-from .dialect import chlo, like_tf, stablehlo
+from .dialect import attributes_of, check_call, chlo, like_tf, stablehlo
 
 _SIGNED = {UINT32: INT32, UINT64: INT64}
 _Formula = TypeVar("_Formula", bound=Callable[..., Value])
@@ -31,12 +31,12 @@ def pointwise(name: str, dialect: Dialect = stablehlo) -> Callable[[_Formula], _
     """Define an elementwise op. Its formula may name attributes, and `dtype` for that of the result."""
 
     def define(formula: _Formula) -> _Formula:
-        code = formula.__code__
-        names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+        names = attributes_of(formula)
 
         @dialect.lowering(name, elementwise=True)
         def _(b: Builder, *operands: Value, op: Op) -> Value:
             attrs = decoded(op.attrs) | {"dtype": op.result.dtype} if names else {}
+            check_call(formula, operands, attrs)
             return implicitly(b, operands, partial(formula, b, **{key: attrs[key] for key in names if key in attrs}))
 
         return formula
@@ -50,14 +50,14 @@ def _as_in_tensorflow(dialect: Dialect, **names: str) -> None:
 
 
 def _through(tf_name: str) -> Callable[..., Value]:
-    return lambda b, *operands: like_tf(tf_name)(b, *operands)
+    return lambda b, x: like_tf(tf_name)(b, x)
 
 
 _as_in_tensorflow(
     stablehlo,
     sqrt="Sqrt", rsqrt="Rsqrt", exponential="Exp", exponential_minus_one="Expm1",
     log="Log", log_plus_one="Log1p", logistic="Sigmoid", tanh="Tanh", sine="Sin", cosine="Cos", tan="Tan",
-    atan2="Atan2", floor="Floor", ceil="Ceil", round_nearest_even="Round", is_finite="IsFinite", complex="Complex",
+    floor="Floor", ceil="Ceil", round_nearest_even="Round", is_finite="IsFinite",
 )  # fmt: skip
 _as_in_tensorflow(
     chlo,
@@ -95,6 +95,8 @@ pointwise("add")(lambda b, x, y: b.logical_or(x, y) if x.dtype is BOOL else _wra
 pointwise("multiply")(lambda b, x, y: b.logical_and(x, y) if x.dtype is BOOL else _wrapping(b, b.mul, x, y))
 pointwise("subtract")(lambda b, x, y: _wrapping(b, b.sub, x, y))
 pointwise("negate")(lambda b, x: _wrapping(b, b.neg, x))
+pointwise("atan2")(lambda b, y, x: like_tf("Atan2")(b, y, x))
+pointwise("complex")(lambda b, real, imaginary: like_tf("Complex")(b, real, imaginary))
 pointwise("real")(lambda b, z: like_tf("Real")(b, z) if is_complex(z) else z)
 pointwise("imag")(lambda b, z: like_tf("Imag")(b, z) if is_complex(z) else b.constant(0, z.dtype))
 pointwise("round_nearest_afz")(lambda b, x: Term(b, x).round_away().value)
@@ -198,6 +200,8 @@ _COMPARISONS = {
 
 @pointwise("compare")
 def _compare(b: Builder, x: Value, y: Value, *, comparison_direction: str, compare_type: str = "") -> Value:
+    if comparison_direction not in _COMPARISONS:
+        raise ShapeError(f"its direction must be one of {', '.join(_COMPARISONS)}")
     if compare_type == "TOTALORDER" and x.dtype.is_float:
         x, y = total_order(b, x), total_order(b, y)
     elif comparison_direction == "LT" and x.dtype.is_integer and is_everywhere(y, 0) and _are_sizes(x):
@@ -208,6 +212,8 @@ def _compare(b: Builder, x: Value, y: Value, *, comparison_direction: str, compa
 @pointwise("convert")
 def convert(b: Builder, x: Value, *, dtype: DType) -> Value:
     """XLA saturates a float that the integer type cannot hold."""
+    if dtype is INT4:
+        raise Unsupported("LiteRT cannot compute int4")
     if dtype is BOOL and x.dtype is not BOOL:
         return b.not_equal(x, 0)
     if x.dtype.is_float and dtype.is_integer and dtype.itemsize < INT32.itemsize:

@@ -13,7 +13,7 @@ from ..common import static
 from ..joining import concatenate
 from ..reshaping import move_axis
 from ..scatter import flat_indices, scatter_rows
-from ..sizes import Size, element, insert_axes, reshape, size_of, size_product, sizes_of, vector
+from ..sizes import Size, insert_axes, reshape, size_of, size_product, sizes_of, vector
 from ..terms import Term
 from ..xla import GatherAxes, gather_windows
 from .dialect import apply_region, combiner, stablehlo
