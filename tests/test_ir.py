@@ -209,3 +209,12 @@ def test_the_verifier_finds_a_use_before_its_definition():
     first.block.insert(second, first)
     with pytest.raises(InternalError, match="before it is defined"):
         verify(module)
+
+
+def test_reshaping_weights_back_gives_the_same_constant():
+    b = Builder(Block())
+    table = b.constant(np.arange(10000, dtype=np.float32).reshape(100, 100))
+    stacked = b.expand_dims(table, 0)
+    assert stacked.array().shape == (1, 100, 100)
+    assert b.reshape(stacked, [100, 100]).constant is table.constant
+    assert b.transpose(table, [1, 0]).constant is not table.constant

@@ -18,7 +18,7 @@ _MAX_STEPS = 48  # bounds the depth of a recipe, and the work repeated where two
 class Constant:
     """A dtype, a shape and immutable data: either an array, or a function that produces it."""
 
-    __slots__ = ("_array", "_origin", "_produce", "_steps", "dtype", "is_exact", "shape", "size")
+    __slots__ = ("_array", "_origin", "_produce", "_steps", "_unshaped", "dtype", "is_exact", "shape", "size")
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], data: Array | Callable[[], Array], steps: int = 1) -> None:
         self.dtype = dtype
@@ -27,6 +27,7 @@ class Constant:
         self._array, self._produce = (None, data) if callable(data) else (data, None)
         self._steps = 0 if self._produce is None else steps
         self._origin: Constant | None = None
+        self._unshaped: Constant | None = None  # of which this is only a reshape
         self.is_exact = False  # part of an algorithm, such as a DFT matrix: unlike weights, it is never quantized
 
     @classmethod
@@ -48,6 +49,15 @@ class Constant:
         constant.is_exact = any(source.is_exact for source in sources)
         if sources and constant._produce is not None:
             constant._origin = max(sources, key=lambda source: source.size).origin
+        return constant
+
+    def reshaped(self, shape: tuple[int, ...]) -> Constant:
+        """Reshaping back gives the very constant again, so that tied weights are still known to be one."""
+        source = self._unshaped or self
+        if shape == source.shape:
+            return source
+        constant = Constant.derived(self.dtype, shape, lambda array: array.reshape(shape), source)
+        constant._unshaped = source
         return constant
 
     @property

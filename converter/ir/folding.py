@@ -114,4 +114,6 @@ def _deferred(op: Op, index: int, shape: tuple[int, ...], constants: list[Consta
             raise ModelError(f"node '{op.location}' fails on its constant operands: {failure}") from failure
 
     result = op.results[index]
+    if op.definition.keeps_order and math.prod(shape) == constants[0].size:
+        return _constant_for(result, constants[0].reshaped(shape))
     return _constant_for(result, Constant.derived(result.dtype, shape, compute, *constants))

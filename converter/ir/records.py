@@ -100,6 +100,7 @@ class OpDef:
     lower       Builder and operand values -> the values that replace the results. An op with a lowering needs
                 no `shape` or `fold`: both are derived by lowering it off to the side.
     elementwise Each result element depends only on the elements at its place in the broadcast operands.
+    keeps_order A result with as many elements as the first operand is that operand in another shape.
     moves_data  Each result element is an element of the first data operand, so both share their quantization.
     spelling    For attributes that MLIR writes in a form of their own, a template: "#tfl<mirror_pad_attr {}>".
     """
@@ -113,6 +114,7 @@ class OpDef:
         "elementwise",
         "fold",
         "forwards",
+        "keeps_order",
         "kernel",
         "lower",
         "measure",
@@ -146,6 +148,7 @@ class OpDef:
         effect: Effect = Effect.NONE,
         commutative: bool = False,
         elementwise: bool = False,
+        keeps_order: bool = False,
         moves_data: bool = False,
         weights: Weights | None = None,
         kernel: Kernel | None = None,
@@ -168,6 +171,7 @@ class OpDef:
         self.effect = effect
         self.commutative = commutative
         self.elementwise = elementwise
+        self.keeps_order = keeps_order
         self.moves_data = moves_data
         self.weights = weights
         self.kernel = kernel

@@ -156,7 +156,7 @@ def _parallel_concat(b: Builder, *parts: Value) -> Value:
     return concatenate(b, parts, 0)
 
 
-@tf.lowering("Pack", shape=_pack_shape, fold=PACK.fold and PACK.fold.function, symbolic=True)
+@tf.lowering("Pack", shape=_pack_shape, fold=PACK.fold and PACK.fold.function, symbolic=True, keeps_order=True)
 def _pack(b: Builder, *parts: Value, axis: int) -> Value:
     axis = positive_axis(axis, parts[0].rank + 1)
     return b.expand_dims(parts[0], axis) if len(parts) == 1 else b.pack(*parts, axis=axis)

@@ -81,6 +81,7 @@ RESHAPE = tfl.define(
     fold=lambda x, shape: x.reshape(shape.ravel().tolist()),
     symbolic=True,
     forwards=keeps_type,
+    keeps_order=True,
     moves_data=True,
     kernel=Kernel("RESHAPE", _COPYABLE),
 )
@@ -90,6 +91,7 @@ EXPAND_DIMS = tfl.define(
     shape=_expand_dims_shape,
     fold=lambda x, axis: np.expand_dims(x, axis.item()),
     symbolic=True,
+    keeps_order=True,
     moves_data=True,
     kernel=Kernel("EXPAND_DIMS", _COPYABLE),
 )
@@ -100,6 +102,7 @@ SQUEEZE = tfl.define(
     fold=lambda x, *, squeeze_dims: x.squeeze(tuple(squeeze_dims)),
     symbolic=True,
     forwards=keeps_type,
+    keeps_order=True,
     moves_data=True,
     kernel=Kernel("SQUEEZE", _COPYABLE, "SqueezeOptions", 8, versions(string=2)),
     spelling={"squeeze_dims": "[{}]"},
