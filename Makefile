@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 RUNTIMES := $(VENV)-runtimes
-# tflite-runtime 2.14 has no wheels for a Python after 3.11.
-RUNTIMES_PYTHON ?= $(PYTHON)
+# tflite-runtime 2.14 has no wheels for a Python after 3.11. With no 3.11 on Linux, the tests on other runtimes skip.
+RUNTIMES_PYTHON ?= $(firstword $(foreach name,$(PYTHON) python3.11,$(shell \
+	$(name) -c 'import sys; sys.exit((sys.platform, sys.version_info[:2]) != ("linux", (3, 11)))' 2>/dev/null && echo $(name))))
 
 .PHONY: example test lint benchmark
 
@@ -13,8 +14,8 @@ example: $(VENV)/base.installed
 	$(BIN)/tflc convert examples/digits -o build/digits.tflite
 	$(BIN)/python examples/classify_digits.py build/digits.tflite
 
-test: $(VENV)/dev.installed $(RUNTIMES)/installed
-	TFLC_RUNTIMES_PYTHON=$(abspath $(RUNTIMES))/bin/python $(BIN)/pytest -n 2 $(ARGS)
+test: $(VENV)/dev.installed $(if $(RUNTIMES_PYTHON),$(RUNTIMES)/installed)
+	TFLC_RUNTIMES_PYTHON=$(if $(RUNTIMES_PYTHON),$(abspath $(RUNTIMES))/bin/python) $(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
