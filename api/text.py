@@ -12,7 +12,9 @@ from ..converter.formats.mlir.selecting import select_in
 from ..converter.formats.tensorflow import Selection, Source
 from ..converter.formats.tensorflow.from_executor import graph_def_of, is_whole_graph
 from ..converter.formats.tensorflow.reader import read_graph_def
+from ..converter.formats.wrong_files import HEAD_BYTES, refuse_wrong_file
 from ..converter.ir import Module
+from .files import is_tflite
 
 _OTHER_FORMATS = (".tflite", ".pb", ".pbtxt", ".meta", ".h5", ".hdf5", ".keras", ".lite")
 
@@ -21,14 +23,17 @@ def is_text(source: Path | bytes) -> bool:
     """`opt` takes any file for text whose name does not say otherwise, since tests and pipes have all sorts."""
     if isinstance(source, bytes):
         return source[4:8] != b"TFL3"
-    return not source.is_dir() and source.suffix.lower() not in _OTHER_FORMATS
+    return not source.is_dir() and source.suffix.lower() not in _OTHER_FORMATS and not is_tflite(source)
 
 
 def read_text(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        text = path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot read {str(path)!r}: {error.strerror}") from None
+    if text:  # an empty text is an empty module
+        refuse_wrong_file(path, text[:HEAD_BYTES])
+    return text
 
 
 def read_text_model(path: Path, selection: Selection) -> Source:

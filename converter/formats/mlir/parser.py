@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from ...ir import Attributes, Block, Effect, Op, OpDef, Value, tensor_type
@@ -79,18 +80,19 @@ class Parser(AttributeParser):
         if name in self.aliases:
             raise self.error(f"the alias {name.decode()} is defined twice", start)
         self.expect(b"=")
-        self.deepest = 0
+        self.deepest, allowance = 0, self._expansion_left
         if name.startswith(b"!"):
             value = self.type()
-            text = value.text
+            alias = Alias(value, lambda: value.text, len(value.text), self.deepest)
         elif self.next_word() == b"loc":
             self.locations[name] = self.location()
             text = f"loc({self.locations[name].text})"
-            value = Verbatim(text)
+            alias = Alias(Verbatim(text), lambda: text, len(text), 0)
         else:
-            value = self.attribute()
-            text = attribute_text(value)
-        self.aliases[name] = Alias(value, text, self.deepest if name not in self.locations else 0)
+            attribute = self.attribute()
+            size = self.position - start + allowance - self._expansion_left
+            alias = Alias(attribute, cache(partial(attribute_text, attribute)), size, self.deepest)
+        self.aliases[name] = alias
 
     def _op(self) -> Op:
         start = self.position

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ MAX_RANK = 32
 
 ELEMENT_TYPES = {syntax.element_type(dtype): dtype for dtype in DTYPES.values()}
 
-_ALIAS_ALLOWANCE = 1 << 24  # bytes that aliases may expand to, beyond a multiple of the text's own size
+_ALIAS_ALLOWANCE = 1 << 21  # bytes that aliases may expand to, beyond a multiple of the text's own size
 _ALIAS_GROWTH = 16
 _TENSOR = re.compile(rb'tensor<(?:[^<>"]++|<(?:[^<>"]++|<[^<>"]*+>)*+>)*+>')
 _DIMENSION = re.compile(rb"(\?|[0-9]{1,18})\s*x")
@@ -43,7 +44,8 @@ class Type(NamedTuple):
 
 class Alias(NamedTuple):
     value: Any
-    text: str
+    spell: Callable[[], str]
+    size: int  # about that of its text, with the aliases in it spelt out
     depth: int
 
 
@@ -90,7 +92,7 @@ class TypeParser(Scanner):
         alias = self.aliases.get(name)
         if alias is None:
             raise self.error(f"the alias {name.decode()} is not defined", position)
-        self._expansion_left -= len(alias.text)
+        self._expansion_left -= alias.size
         if self._expansion_left < 0:
             raise self.error(f"aliases expand past the limit of {_ALIAS_GROWTH} times the text's size", position)
         self.descend(alias.depth)
@@ -102,7 +104,7 @@ class TypeParser(Scanner):
         if not self.at(b"<"):
             return ""
         return self.bracketed(
-            lambda name: self.alias(name, self.position).text if name in self.aliases else name.decode()
+            lambda name: self.alias(name, self.position).spell() if name in self.aliases else name.decode()
         )
 
     def _type(self) -> Type:
