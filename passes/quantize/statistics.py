@@ -29,8 +29,8 @@ class Statistics:
 
     @classmethod
     def of_range(cls, low: float, high: float, channels: int) -> Statistics:
-        ends = np.full((2, 1, channels), np.float32([low, high]).reshape(2, 1, 1))
-        return cls(ends[0], ends[1], np.empty((0, channels), np.float32), 1)
+        lows, highs = (np.full((1, channels), end, np.float32) for end in (low, high))
+        return cls(lows, highs, np.empty((0, channels), np.float32), 1)
 
     @property
     def low(self) -> Array:

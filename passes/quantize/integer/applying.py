@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
-from ....converter.ir import Builder, Constant, Op, TensorType, Value
+from ....converter.ir import YIELD, Builder, Constant, Op, TensorType, Value
 from ....converter.ops.quantization import quantize
 from ..statistics import Statistics
 from ..twin import Twin
@@ -52,7 +53,10 @@ class Applied:
                 idle.append((op, 0))
             elif (clamp := clamp_of(site.op)) and wanted and _saturates_within(wanted, *clamp[1:]):
                 idle.append((op, clamp[0].operand))
-        self._drop(idle)
+        with self.editing():
+            for op, index in idle:  # each returns this operand as it is
+                op.result.replace_uses(op.operands[index])
+                op.erase()
 
     def _write(self, site: Site, value: Value, grid: Grid | None) -> None:
         copy = self._twin.values[value]
@@ -102,18 +106,15 @@ class Applied:
             self._forms[copy, grid] = quantize(b, x, grid.quantization, grid.dtype) if grid else b.dequantize(x)
         return self._forms[copy, grid]
 
-    def _drop(self, idle: list[tuple[Op, int]]) -> None:
-        """Remove ops that return this operand as it is."""
-        replaced: dict[Value, Value] = {}
-        for op, index in idle:
-            replaced[op.result] = op.operands[index]
-            op.result.replace_uses(op.operands[index])
-            op.erase()
-        for table in (self.written, self.read):
-            for key, value in table.items():
-                while value in replaced:
-                    value = replaced[value]
-                table[key] = value  # pyright: ignore[reportArgumentType]
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """While values are replaced, `written` and `read` follow them, as operands of an op that is in no block."""
+        holder = Op(YIELD, [*self.written.values(), *self.read.values()])
+        yield
+        current = iter(holder.operands)
+        self.written = {key: next(current) for key in self.written}
+        self.read = {key: next(current) for key in self.read}
+        holder.erase()
 
 
 def _grid(group: Group | None) -> Grid | None:

@@ -21,6 +21,7 @@ from .sensitivity import Sensitivities, find_sensitivities
 from .sites import Use
 from .streams import Link, Stream, activation_of, can_scale, free_streams
 
+_ONE = np.ones((), np.float32)
 _LEAST_GAIN = 0.05
 _PRICE_OF_GATES = 0.1  # of the noise, that one more MUL at every gate must save
 
@@ -53,7 +54,7 @@ def equalize_channels(module: Module, job: Job) -> None:
                 scaling.note(op.data, np.full(writer.outputs, PLAIN_FACTOR))
                 open_gate(op, None, statistics)
             else:
-                open_gate(op, np.ones((), np.float32), statistics)
+                open_gate(op, _ONE, statistics)
     for layer in layers.values():
         outputs, inputs = scaling.of.get(layer.op.result), scaling.of.get(layer.input)
         if outputs is not None or inputs is not None:
@@ -75,7 +76,7 @@ class _Scaling:
     def gate_of(self, link: Link, sensitivities: Sensitivities) -> Rounded:
         """The link's gate, as it would be if it only took the factors of the gated tensor off again."""
         assert link.gate is not None
-        gate, given = link.gate.value, self.of.get(link.sources[0], np.float32(1))
+        gate, given = link.gate.value, self.of.get(link.sources[0], _ONE)
         return Rounded(self._statistics[gate].scaled(1 / given), sensitivities[gate] * given**2)
 
     def apply(self, stream: Stream, factors: Array) -> None:
@@ -93,7 +94,7 @@ class _Scaling:
         """Return the factors that the product has: a little less than those, so that its constant lies on a grid."""
         scaler = link.scaler or self._add_scaler(link)
         use = next(Use(scaler, index) for index, operand in enumerate(scaler.operands) if operand.constant)
-        given = [self.of.get(source, np.float32(1)) for source in link.sources]
+        given = [self.of.get(source, _ONE) for source in link.sources]
         wanted = np.asarray(use.value.array()).reshape(-1) * factors / np.prod(np.broadcast_arrays(*given), 0)
         step = Grid.covering(wanted.min(), wanted.max(), 8).scale
         exact = np.sign(wanted) * np.maximum(np.floor(np.abs(wanted) / step + 1e-3), 1) * step

@@ -50,8 +50,8 @@ def open_gate(op: Op, factors: Array | None, statistics: dict[Value, Statistics]
 
     def known(value: Value, source: Value, rising: Callable[[Array], Array]) -> Value:
         if seen := statistics.get(source):
-            fields = (rising(numbers).astype(np.float32) for numbers in (seen.lows, seen.highs, seen.rows))
-            statistics[value] = Statistics(*fields, seen.rows_per_run)
+            lows, highs, rows = (rising(numbers).astype(np.float32) for numbers in (seen.lows, seen.highs, seen.rows))
+            statistics[value] = Statistics(lows, highs, rows, seen.rows_per_run)
         return value
 
     def times(slopes: Array) -> Value:
@@ -81,6 +81,7 @@ def open_gate(op: Op, factors: Array | None, statistics: dict[Value, Statistics]
 
 def _along_rows(numbers: Array, x: Value) -> Array:
     """XNNPACK calls its kernel for each run of the constant, so a short one is repeated along the next axis."""
-    width = x.shape[-2] if x.rank > 2 and numbers.ndim else None
-    is_short = isinstance(width, int) and width > 1 and numbers.size < _LONG_RUN and width * numbers.size <= _MOST_BYTES
-    return np.tile(numbers, (width, 1)) if is_short else numbers
+    width = x.shape[-2] if x.rank > 2 and numbers.ndim else 1
+    if not isinstance(width, int) or width < 2 or numbers.size >= _LONG_RUN or width * numbers.size > _MOST_BYTES:
+        return numbers
+    return np.tile(numbers, (width, 1))

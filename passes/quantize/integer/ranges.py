@@ -12,7 +12,7 @@ from ..statistics import Statistics
 from .grids import Grid
 from .sensitivity import Sensitivities, of_clipping, of_rounding
 
-_SHARES = np.float32([1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4])  # of each end, that are tried
+_SHARES = np.linspace(1, 0.4, 7, dtype=np.float32)  # of each end, that are tried
 _HEADROOM = 1.5  # at 16 bits, for data that calibration has not seen
 
 

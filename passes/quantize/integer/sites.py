@@ -83,7 +83,8 @@ def clamp_of(op: Op) -> tuple[Use, float, float] | None:
         for index, (x, other) in enumerate([op.operands, op.operands[::-1]]):
             if other.constant and other.constant.size == 1 and is_real(other) and x.shape == op.result.shape:
                 bound = other.constant.load().item()
-                return Use(op, index), *((bound, np.inf) if op.definition is tfl.maximum else (-np.inf, bound))
+                use = Use(op, index)
+                return (use, bound, np.inf) if op.definition is tfl.maximum else (use, -np.inf, bound)
     return None
 
 

@@ -142,7 +142,8 @@ class Trial:
 
         quiet = Context()
         quiet.target = job.context.target
-        quantize_weights(applied.module, fallback, job.min_elements, quiet)
+        with applied.editing():
+            quantize_weights(applied.module, fallback, job.min_elements, quiet)
         return applied
 
     @cached_property
