@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 import numpy as np
+from tflc.converter.runtime.litert import LiteRtError
 
-from . import litert
 from .convert import SCRIPTS
 from .process import Command, ProcessError, measure
 from .quantizers import peers, tasks
@@ -62,7 +62,7 @@ class Bench:
             else:
                 results[entry] = Figures(self._file(entry).stat().st_size / 1e6, *score, 0, seconds)
         made = {entry: figures for entry, figures in results.items() if isinstance(figures, Figures)}
-        latencies = litert.median_latencies(list(map(self._file, made)), tasks.sample(self._task.test, 0))
+        latencies = tasks.median_latencies(list(map(self._file, made)), self._task)
         for (entry, figures), seconds in zip(made.items(), latencies, strict=True):
             results[entry] = figures._replace(latency_ms=1e3 * seconds)
         return results
@@ -101,7 +101,7 @@ def _remembered(record: Path, compute: Callable[[], Any], anew: bool = False) ->
     if anew or not record.exists():
         try:
             outcome = compute()
-        except (ProcessError, RuntimeError, ValueError) as error:  # LiteRT raises the last two.
+        except (ProcessError, LiteRtError) as error:
             outcome = str(error).strip().splitlines()[-1]
         record.write_text(json.dumps(outcome))
     return json.loads(record.read_text())

@@ -1,11 +1,13 @@
 """Each model's data, and how a file scores on it."""
 
 import re
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from tflc.converter.runtime.litert import Session
 
 from .. import litert
 
@@ -77,14 +79,26 @@ def _spread(items: Sequence, count: int) -> list:
     return [items[index * len(items) // count] for index in range(count)]
 
 
-def sample(arrays: litert.Arrays, index: int) -> litert.Arrays:
+def _sample(arrays: litert.Arrays, index: int) -> litert.Arrays:
     return {key: array[index : index + 1] for key, array in arrays.items()}
 
 
 def logits_of(file: Path, task: Task) -> np.ndarray:
-    run: Callable[..., litert.Arrays] = litert.load(file, litert.WITH_XNNPACK)
-    count = len(next(iter(task.test.values())))
-    return np.concatenate([run(**sample(task.test, index))["logits"] for index in range(count)])
+    session, count = Session(file), len(next(iter(task.test.values())))
+    return np.concatenate([session.run_real(_sample(task.test, index))["logits"] for index in range(count)])
+
+
+def median_latencies(files: Sequence[Path], task: Task, runs: int = 15) -> list[float]:
+    """Each file's CPU seconds a call, on one thread with XNNPACK. The files take turns; some take integers."""
+
+    def time_call(session: Session) -> float:
+        inputs = {key: port.stored(task.test[key][:1]) for key, port in session.inputs().items()}
+        start = time.process_time()
+        session.run(inputs)
+        return time.process_time() - start
+
+    sessions = [Session(file) for file in files]
+    return np.median([[time_call(session) for session in sessions] for _ in range(runs)], axis=0).tolist()
 
 
 def score(logits: np.ndarray, reference: np.ndarray, task: Task) -> Score:
