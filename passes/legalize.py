@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ..converter.errors import UnknownRank, Unsupported, UsageError
+from ..converter.errors import ShapeError, UnknownRank, Unsupported, UsageError
 from ..converter.ir import Module, Op, Replacement, Rewriter, Rule, rewrite, rule_on, tf
 from ..converter.ir.folding import lower
+from ..converter.ir.rewriter import can_stand_for
 from . import control_flow
 from .evaluation import evaluate_with_tensorflow
 from .foreign_ops import carry_over
@@ -28,8 +29,11 @@ def legalize(module: Module, allow_flex: bool = False, allow_custom_ops: bool = 
         try:
             results = lower(b, op, list(op.operands))
             for index, result in enumerate(op.results):
-                if result.uses and (index >= len(results) or results[index] is None):
+                lowered = results[index] if index < len(results) else None
+                if lowered is None and result.uses:
                     raise Unsupported(f"its output {index} is not supported")
+                if lowered is not None and not can_stand_for(lowered, result):
+                    raise ShapeError(f"its operands give {lowered.type}, where {result.type} was expected")
         except Unsupported as failure:
             failures[op] = failure
             return None

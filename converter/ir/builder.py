@@ -44,7 +44,10 @@ class Builder:
         if dtype is None and not isinstance(data, np.ndarray | np.generic):
             data = np.asarray(data)
             dtype = {"b": BOOL, "i": INT32, "f": FLOAT32 if data.size else INT32}.get(data.dtype.kind)
-        return Value.of(Constant.of(data, dtype), self.location)
+        try:
+            return Value.of(Constant.of(data, dtype), self.location)
+        except OverflowError:
+            raise Unsupported(f"it needs a size or a number that does not fit in {dtype}") from None
 
     def variable(self, type: TensorType) -> Value:
         """A new variable tensor, for a kernel to keep its state in."""

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 GROWTH_ALLOWANCE = 64 << 10
 """A fold may yield this many bytes more than it consumes. Past that, computing at run time keeps the file small."""
 
+MAX_REPEATING_BYTES = 256 << 20
+"""Past this size a fold must not repeat data, or a few concatenations of a constant with itself would fill the disk."""
+
 FOLD_FAILURES = (ArithmeticError, IndexError, TypeError, ValueError)
 """What numpy raises on operands that the kernel would refuse too."""
 
@@ -90,6 +93,10 @@ def _fold_constants(op: Op, constants: list[Constant]) -> Sequence[Value] | None
     if op.result.type.quantization:
         return None
     budget = sum(constant.nbytes for constant in constants) + GROWTH_ALLOWANCE
+    if budget > MAX_REPEATING_BYTES:
+        distinct = sum(origin.nbytes for origin in {constant.origin for constant in constants})
+        largest = max(constant.nbytes for constant in constants)
+        budget = min(budget, max(MAX_REPEATING_BYTES, distinct, largest) + GROWTH_ALLOWANCE)
     shapes = [shape for result in op.results if (shape := result.type.static_shape) is not None]
     if len(shapes) == len(op.results):
         size = sum(map(math.prod, shapes))

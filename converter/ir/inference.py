@@ -11,6 +11,7 @@ from ..errors import ShapeError, Unsupported
 from .dims import UNKNOWN, Dim, Shape, Symbolic, is_static, spell, symbol
 from .folding import FOLD_FAILURES, evaluate, lower_aside
 from .graph import MAX_TRACKED_ELEMENTS, Block, Op, Value
+from .limits import check_shape
 from .types import INT32, INT64, Array, TensorType
 
 
@@ -61,6 +62,7 @@ def refine(value: Value, shape: Sequence[Dim] | None) -> None:
     dtype, known, quantization = value.type
     if shape is None or shape == known:
         return
+    check_shape(shape)
     if known is None:
         merged = shape if is_static(shape) else [symbol() if dim is UNKNOWN else dim for dim in shape]
     elif len(known) != len(shape) or not all(map(may_equal, known, shape)):
@@ -128,4 +130,7 @@ def _track_contents(op: Op) -> None:
     for result, array in zip(op.results, arrays, strict=True):
         if _is_tiny(result) and result.dtype.numpy.kind != "O":
             is_known = array.dtype != object or is_static(array.flat)
-            result.contents = array.astype(result.dtype.numpy, copy=False) if is_known else array
+            try:
+                result.contents = array.astype(result.dtype.numpy, copy=False) if is_known else array
+            except OverflowError:
+                raise Unsupported(f"it computes a size that does not fit in {result.dtype}") from None

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
+from ..errors import Malformed
 from .types import DTYPES, DType
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 Hook: TypeAlias = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Hook)
+
+# What Python raises where a rule takes for granted, say, that strides are four positive numbers.
+_MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
 
 
 class Effect(Enum):
@@ -64,6 +68,8 @@ class Kernel(NamedTuple):
     fields: Callable[[Op], Mapping[str, object]] | None = None  # the options that no attribute of that name holds
     custom_code: str | None = None
     integer: Integer | None = None  # None if it takes only floats, or if `moves_data` and `dtypes` say it all
+    nonempty_axes: tuple[int, ...] = ()  # it fails, or gives a wrong shape, if its data is empty along one of these
+    searches: bool = False  # how much it returns depends on its data, and may be nothing
 
 
 class Subset(NamedTuple):
@@ -162,12 +168,12 @@ class OpDef:
         self.data_index = next((index for index, spec in enumerate(self.operands) if spec.is_data), 0)
         self.result_dtypes = [text.strip() for text in (results or "T").split(",")]
         self.attrs = attrs or {}
-        self.shape = shape and _Bound(shape)
+        self.shape = shape and _Bound(shape, _MISFITS)
         self.fold = fold and _Bound(fold)
         self.symbolic = symbolic
-        self.measure = measure and _Bound(measure)
+        self.measure = measure and _Bound(measure, _MISFITS)
         self.forwards = forwards
-        self.lower = lower and _Bound(lower)
+        self.lower = lower and _Bound(lower, _MISFITS)
         self.effect = effect
         self.commutative = commutative
         self.elementwise = elementwise
@@ -204,13 +210,14 @@ def _parse_operand(text: str) -> Operand:
 
 
 class _Bound:
-    """A record's function, called with the attributes that it names."""
+    """A record's function, called with the attributes that it names. Any of `misfits` from it refuses the op."""
 
-    __slots__ = ("function", "names", "wants_op")
+    __slots__ = ("function", "misfits", "names", "wants_op")
 
-    def __init__(self, function: Hook) -> None:
+    def __init__(self, function: Hook, misfits: tuple[type[Exception], ...] = ()) -> None:
         code = getattr(function, "__code__", None)  # a numpy function has none, and takes no attributes
         self.function = function
+        self.misfits = misfits
         self.names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount] if code else ()
         self.wants_op = "op" in self.names
 
@@ -221,13 +228,16 @@ class _Bound:
         return [name for name in self.names if name != "op" and name not in defaults]
 
     def __call__(self, op: Op, *arguments: object) -> Any:
-        if not self.names:
-            return self.function(*arguments)
-        attrs = op.attrs
-        keywords = {name: attrs[name] for name in self.names if name in attrs}
-        if self.wants_op:
-            keywords["op"] = op
-        return self.function(*arguments, **keywords)
+        try:
+            if not self.names:
+                return self.function(*arguments)
+            attrs = op.attrs
+            keywords = {name: attrs[name] for name in self.names if name in attrs}
+            if self.wants_op:
+                keywords["op"] = op
+            return self.function(*arguments, **keywords)
+        except self.misfits as failure:
+            raise Malformed(failure) from failure
 
 
 class Dialect:

@@ -173,15 +173,15 @@ def _nested_in(op: Op) -> list[Op]:
     return [nested for region in op.regions for nested in region.walk()]
 
 
+def can_stand_for(new: Value, old: Value) -> bool:
+    before, after = old.type.shape, new.type.shape
+    return old.dtype is new.dtype and (
+        before is None or after is None or (len(before) == len(after) and all(map(may_equal, before, after)))
+    )
+
+
 def _check_replacement(rule: Rule, op: Op, values: Sequence[Value | None]) -> None:
     for index, old in enumerate(op.results):
         new = values[index] if index < len(values) else None
-        if new is None:
-            fits = not old.uses
-        else:
-            before, after = old.type.shape, new.type.shape
-            fits = old.dtype is new.dtype and (
-                before is None or after is None or (len(before) == len(after) and all(map(may_equal, before, after)))
-            )
-        if not fits:
-            raise InternalError(f"{rule.name} replaced {old.type} of node '{op.location}' by {new and new.type}")
+        if old.uses if new is None else not can_stand_for(new, old):
+            raise InternalError(f"{rule.name} replaced {old.type} of node {op.location!r} by {new and new.type}")

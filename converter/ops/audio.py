@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import ShapeError
 from ..ir import Builder, Value, tf
+from ..ir.limits import check_table
 from ..ir.types import FLOAT32
 from .common import shape_of_rank, static
 from .complex_numbers import parts
@@ -24,6 +25,7 @@ def _spectrogram(b: Builder, audio: Value, *, window_size: int, stride: int, mag
     shape_of_rank(audio, 2)
     if window_size < 2 or stride < 1:
         raise ShapeError(f"a window of {window_size} samples cannot move by {stride}")
+    check_table(window_size)
     starts = b.range(0, b.maximum(b.sub(size_of(b, audio, 0), window_size - 1), 0), stride)
     positions = b.add(b.expand_dims(starts, 1), np.arange(window_size))
     frames = b.gather(b.transpose(audio, [1, 0]), positions, axis=1)
@@ -59,6 +61,7 @@ def _mfcc(
     bins, channels = static(shape_of_rank(power, 3)[2], "the number of its bins"), filterbank_channel_count
     if bins < 2 or not 0 < dct_coefficient_count <= channels or not 0 <= lower_frequency_limit < upper_frequency_limit:
         raise ShapeError("its bins, frequency limits and coefficient count do not make a filter bank")
+    check_table(channels * max(bins, dct_coefficient_count))
     filters = _mel_filters(b, b.cast(rate, dtype=FLOAT32), bins, channels, lower_frequency_limit, upper_frequency_limit)
     energies = b.log(b.maximum(b.batch_matmul(b.sqrt(power), filters), _LOG_FLOOR))
     cosines = np.cos(np.pi / channels * np.outer(np.arange(channels) + 0.5, np.arange(dct_coefficient_count)))

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..errors import ShapeError, Unsupported
 from ..ir import Array, Builder, Constant, Kernel, Shape, Value, tf, tfl
+from ..ir.limits import check_table
 from ..ir.types import COMPLEX64, FLOAT32
 from .common import known_ints, static
 from .complex_numbers import conjugate, join, parts
@@ -55,6 +56,7 @@ def _take(b: Builder, x: Value, start: int, stop: int) -> Value:
 
 def _has_twin(length: int) -> Array:
     """Which bins of a half spectrum have a conjugate twin in the other half. The rest are real."""
+    check_table(length)
     bins = np.arange(length // 2 + 1)
     return (bins > 0) & (2 * bins < length)
 
@@ -80,6 +82,7 @@ def _times_matrix(b: Builder, z: Value, length: int, shape: tuple[int, int], sca
 
 def _bluestein(b: Builder, z: Value, length: int, bins: int) -> Value:
     """jk = (j^2 + k^2 - (k - j)^2) / 2 makes the transform a convolution with a chirp."""
+    check_table(8 * length)  # complex numbers, for up to four times the length
     chirp = np.exp(-1j * np.pi * (np.arange(length, dtype=np.int64) ** 2 % (2 * length)) / length)
     size = 1 << (length + bins - 2).bit_length()
     response = np.concatenate([chirp[:bins], np.zeros(size - bins - length + 1), chirp[:0:-1]]).conj()

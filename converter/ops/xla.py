@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from ..errors import ShapeError, Unsupported
 from ..ir import Builder, Value, tf
+from ..ir.limits import check_table
 from ..ir.types import INT32
 from .common import known_dims, same_shape, static
 from .reshaping import move_axis
@@ -84,6 +86,7 @@ def gather_windows(b: Builder, x: Value, starts: Value, window: Sequence[Size], 
     sliding = [axis for axis in indexed if axis not in collapsed]
     if sliding:
         lengths = [static(window[axis], "the size of its windows") for axis in indexed]  # pyright: ignore[reportArgumentType]
+        check_table(math.prod(lengths))
         steps = np.moveaxis(np.indices(lengths), 0, -1)
         steps = steps.squeeze(tuple(place for place, axis in enumerate(indexed) if axis in collapsed))
         starts = b.add(insert_axes(b, starts, range(batch_rank, batch_rank + len(sliding))), steps)

@@ -12,6 +12,7 @@ import numpy as np
 from ...converter.errors import Unsupported
 from ...converter.ir import Builder, Op, OpDef, Value, tf, tfl
 from ...converter.ir.folding import evaluate
+from ...converter.ir.limits import check_table
 from ...converter.ir.types import FLOAT32, INT32
 from ...converter.ops.common import known_int, known_ints, positive_axis
 from ...converter.ops.numerics import polynomial
@@ -99,12 +100,14 @@ def _fill(b: Builder, op: Op, shape: Value, value: Value) -> Value:
 
 def _range(b: Builder, op: Op, *bounds: Value) -> Value | None:
     """One that is too long for the folder."""
+    check_table(math.prod(sizes(op.result)))
     arrays = [array for bound in bounds if (array := bound.array()) is not None]
     return b.constant(evaluate(op, arrays)[0]) if len(arrays) == len(bounds) else None
 
 
 def _one_hot(b: Builder, op: Op, indices: Value, depth: Value, on: Value, off: Value) -> Value:
     axis = positive_axis(op.attrs["axis"], op.result.rank)
+    check_table(sizes(op.result)[axis])
     classes = np.arange(sizes(op.result)[axis], dtype=np.int32).reshape(-1, *[1] * (indices.rank - axis))
     return b.select_v2(b.equal(insert_axes(b, indices, [axis]), classes), on, off)
 

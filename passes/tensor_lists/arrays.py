@@ -88,8 +88,8 @@ def _follow_writes(accesses: list[Op]) -> None:
             is_read_later |= ARRAY_VERBS[op.definition] != "Size"
         elif is_read_later and not op.result.uses:
             raise ModelError(
-                f"node {op.location!r} writes to a TensorArray inside a loop or branch that does not return it. "
-                "Return the array that write() gives, and export the model again."
+                f"node {op.location!r} writes to a TensorArray inside a loop or branch that does not return it; "
+                "return the array that write() gives, and export the model again"
             )
 
 

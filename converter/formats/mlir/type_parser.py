@@ -11,12 +11,11 @@ import numpy as np
 
 from ...ir import UNKNOWN, DType, Shape, TensorType
 from ...ir.dims import product
+from ...ir.limits import MAX_RANK
 from ...ir.types import DTYPES, RESOURCE, VARIANT
 from ...ir.written import OpaqueType, WrittenQuantization
 from . import syntax
 from .scanner import Scanner
-
-MAX_RANK = 32
 
 ELEMENT_TYPES = {syntax.element_type(dtype): dtype for dtype in DTYPES.values()}
 

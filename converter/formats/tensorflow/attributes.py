@@ -9,13 +9,12 @@ import numpy as np
 from ....schemas.tensorflow import Proto, pool
 from ...errors import Unsupported
 from ...ir import UNKNOWN, Array, Constant, DType, ShapeAttr, SymbolRef
+from ...ir.limits import MAX_RANK
 from ...ir.types import BFLOAT16, DTYPES, FLOAT16, INT4, RESOURCE, STRING, VARIANT
 from .nodes import damaged
 
 MAX_CONSTANT_BYTES = 2**31
 """No GraphDef can hold more, so a larger constant is a few values under a huge declared shape."""
-
-MAX_RANK = 32
 
 _FLOAT_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
 _VALUE_FIELDS = {
@@ -65,7 +64,7 @@ def _elements(tensor: Proto, dtype: DType, count: int, owner: str) -> Array:
     content = tensor.tensor_content
     if content and count:
         if dtype is STRING or len(content) != count * dtype.itemsize:
-            raise damaged(f"the {len(content)} bytes of constant '{owner}' do not hold {count} {dtype} values")
+            raise damaged(f"the {len(content)} bytes of constant {owner!r} do not hold {count} {dtype} values")
         return np.frombuffer(content, dtype.numpy)
     listed = list(getattr(tensor, _VALUE_FIELDS.get(dtype.name, "int_val")))
     if dtype in (FLOAT16, BFLOAT16):
@@ -110,7 +109,7 @@ def read_attribute(name: str, value: Proto, declared: str | None = None) -> Any:
     """`declared` is the attribute's type in the op's definition, such as "list(int)"."""
     field = value.WhichOneof("value")
     if field == "placeholder":
-        raise Unsupported(f"attribute '{name}' is a template parameter, which is not supported")
+        raise Unsupported(f"attribute {name!r} is a template parameter, which is not supported")
     if field in _FIELDS:
         kind, read = _FIELDS[field]
         result = read(getattr(value, field))
@@ -121,5 +120,5 @@ def read_attribute(name: str, value: Proto, declared: str | None = None) -> Any:
     else:
         kind, result = declared if declared and declared.startswith("list") else "an empty list", ()
     if declared and kind != declared:
-        raise Unsupported(f"attribute '{name}' is {kind}, where {declared} is expected")
+        raise Unsupported(f"attribute {name!r} is {kind}, where {declared} is expected")
     return result

@@ -37,8 +37,8 @@ def flatten(graph: Graph, library: Library, roots: Iterable[str]) -> tuple[Graph
             continue
         if depth > MAX_CALL_DEPTH or len(flat) + len(pending) > MAX_FLATTENED_NODES:
             raise ModelError(
-                f"Function '{callee}' is recursive, or its calls are past the limit of {MAX_CALL_DEPTH} levels "
-                f"and {MAX_FLATTENED_NODES} nodes."
+                f"function {callee!r} is recursive, or its calls are past the limit of {MAX_CALL_DEPTH} levels "
+                f"and {MAX_FLATTENED_NODES:,} nodes; export it without recursion, or in parts"
             )
         pending += [(inner, depth + 1) for inner in reversed(_expand(node, callee, library, graph, moved))]
     for node in flat.values():
@@ -50,7 +50,7 @@ def flatten(graph: Graph, library: Library, roots: Iterable[str]) -> tuple[Graph
 def _expand(call: Node, callee: str, library: Library, taken: Graph, moved: dict[Tensor, Tensor]) -> list[Node]:
     graph, region, _ = library.body(callee, call.name)
     if len(call.inputs) != len(region.arguments):
-        raise damaged(f"node '{call.name}' passes {len(call.inputs)} of the {len(region.arguments)} arguments")
+        raise damaged(f"node {call.name!r} passes {len(call.inputs)} of the {len(region.arguments)} arguments")
     prefix = f"{call.name}/"
     while any(prefix + name in taken for name in graph):
         prefix = f"{prefix[:-1]}_/"

@@ -14,12 +14,13 @@ from google.protobuf.message import DecodeError
 from ....schemas.tensorflow import Proto, message_class
 from ...errors import ModelError, Unsupported
 from ...ir.constants import Constant
+from ...ir.limits import MAX_RANK
 from ...ir.types import Array, DType
+from ..wrong_files import LFS_POINTER, LFS_VERDICT
 from .attributes import read_data_dtype
 from .table import masked, read_table, read_varint
 
 _BUNDLE_VERSION = 1
-_LFS_POINTER = b"version https://git-lfs"
 _CHECKSUM_SIZE = 4
 
 
@@ -49,12 +50,12 @@ class Checkpoint:
         header = self._parse("BundleHeaderProto", b"", "the header")
         if header.endianness != header.LITTLE:
             raise ModelError(
-                f"{self._index} was written on a big-endian machine. Export the model on a little-endian one."
+                f"{str(self._index)!r} was written on a big-endian machine; export the model on a little-endian one"
             )
         if header.version.min_consumer > _BUNDLE_VERSION or _BUNDLE_VERSION in header.version.bad_consumers:
             raise ModelError(
-                f"{self._index} has checkpoint version {header.version.producer}, and tflc reads {_BUNDLE_VERSION}. "
-                "Upgrade tflc, or export the model with an older TensorFlow."
+                f"{str(self._index)!r} has checkpoint version {header.version.producer}, "
+                f"and tflc reads {_BUNDLE_VERSION}; upgrade tflc, or export the model with an older TensorFlow"
             )
         self._shard_count: int = header.num_shards
         self._shards: dict[int, tuple[Path, int]] = {}  # each with its size
@@ -70,8 +71,8 @@ class Checkpoint:
         """A deferred constant. All but the data itself is checked here, before anything is allocated."""
         if key not in self:
             raise ModelError(
-                f"{self._index} has no tensor {key!r}. "
-                "Use the checkpoint that was saved with this graph, or export the model again."
+                f"{str(self._index)!r} has no tensor {key!r}; "
+                "use the checkpoint that was saved with this graph, or export the model again"
             )
         entry = self._parse("BundleEntryProto", _encoded(key), repr(key))
         element = self._element_type(key, entry)
@@ -100,8 +101,8 @@ class Checkpoint:
             return read_data_dtype(entry.dtype)
         except Unsupported as cause:
             raise ModelError(
-                f"{self._index}: {key!r} cannot be read: {cause}. "
-                "Export the model with numbers, booleans or strings in this variable."
+                f"{str(self._index)!r}: {key!r} cannot be read: {cause}; "
+                "export the model with numbers, booleans or strings in this variable"
             ) from None
 
     def _slice(self, key: str, whole: Proto, extents: Proto, dtype: np.dtype) -> _Piece:
@@ -138,7 +139,7 @@ class Checkpoint:
         if number not in self._shards:
             path = Path(f"{self._prefix}.data-{number:05}-of-{self._shard_count:05}")
             with _open(path) as file:
-                _refuse_lfs_pointer(path, file.read(len(_LFS_POINTER)))
+                _refuse_lfs_pointer(path, file.read(len(LFS_POINTER)))
                 self._shards[number] = path, file.seek(0, 2)
         return self._shards[number]
 
@@ -202,22 +203,24 @@ def _read_strings(piece: _Piece, count: int) -> Array:
 @contextmanager
 def _open(path: Path) -> Iterator[BufferedReader]:
     try:
+        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
+            raise _damaged(path, "it is not a regular file")
         with path.open("rb") as file:
             yield file
     except OSError as error:
         raise ModelError(
-            f"{path} cannot be read: {error.strerror}. "
-            "The checkpoint's .index file and all its .data files must be present and readable."
+            f"cannot read {str(path)!r}: {error.strerror}; "
+            "the checkpoint's .index file and all its .data files must be present and readable"
         ) from None
 
 
 def _refuse_lfs_pointer(path: Path, start: bytes) -> None:
-    if start.startswith(_LFS_POINTER):
-        raise ModelError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+    if start.startswith(LFS_POINTER):
+        raise ModelError(f"{str(path)!r} {LFS_VERDICT}")
 
 
 def _damaged(path: Path, cause: str) -> ModelError:
-    return ModelError(f"{path} is damaged: {cause}. Copy or download the model again, or export it again.")
+    return ModelError(f"{str(path)!r} is damaged: {cause}; copy or download the model again, or export it again")
 
 
 def _encoded(key: str) -> bytes:
@@ -234,7 +237,8 @@ def _shape(entry: Proto) -> tuple[int, ...]:
 
 def _is_array_shape(shape: tuple[int, ...], dtype: np.dtype) -> bool:
     """Whether numpy takes the shape. It limits the other axes even of an empty array."""
-    return len(shape) <= 32 and min(shape, default=0) >= 0 and math.prod(filter(None, shape)) * dtype.itemsize < 2**63
+    size = math.prod(filter(None, shape)) * dtype.itemsize
+    return len(shape) <= MAX_RANK and min(shape, default=0) >= 0 and size < 2**63
 
 
 def _box_shape(box: tuple[slice, ...]) -> tuple[int, ...]:

@@ -21,13 +21,13 @@ def find_tensor(graph: Graph, text: str, keys: Iterable[str]) -> Tensor:
     if len(matches) == 1:
         return matches[0], index
     if matches:
-        raise ModelError(f"'{text}' names {len(matches)} tensors. Use one in full: {', '.join(matches[:5])}.")
+        raise ModelError(f"{text!r} names {len(matches)} tensors; use one in full: {', '.join(matches[:5])}")
     import difflib
 
     names = dict.fromkeys([*keys, *[short_name(full) for full in graph if ":" not in full]])
     close = difflib.get_close_matches(name, names) or [each for each in names if name.lower() in each.lower()][:3]
-    advice = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
-    raise ModelError(f"The model has no signature key or tensor '{text}'.{advice}")
+    advice = f"did you mean {' or '.join(map(repr, close))}?" if close else "`tflc inspect` lists the keys"
+    raise ModelError(f"the model has no signature key or tensor {text!r}; {advice}")
 
 
 def argument_name(tensor: Tensor) -> str:

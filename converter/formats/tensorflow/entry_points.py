@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...errors import ModelError, UsageError
+from ...errors import ModelError, Unsupported, UsageError
 from ...ir import Constant, DType, Function, ShapeAttr, Signature, TensorType, tensor_type
 from ...ir.dims import UNKNOWN, Shape, spell
 from ...ir.inference import infer_block
+from ...ir.limits import check_shape
 from ...ir.types import BOOL, RESOURCE, VARIANT
 from .calls import flatten, short_name
 from .cuts import argument_name, drop_controls_above, feed, find_tensor, only_steers
@@ -38,15 +39,15 @@ def import_entry_points(
     input_names = [each.name for each in selection.inputs]
     for names in (input_names, selection.outputs):
         if repeated := [name for index, name in enumerate(names) if name in names[:index]]:
-            raise UsageError(f"'{repeated[0]}' is named twice.")
+            raise UsageError(f"{repeated[0]!r} is named twice; name it once")
     keys = {key for signature in signatures for key in signature.inputs}
     is_cut = bool(selection.outputs) or not keys.issuperset(input_names)
     if is_cut and len(signatures) > 1:
         if selection.signatures:
-            raise UsageError("A graph is cut for one signature at a time. Give a single --signature.")
+            raise UsageError("a graph is cut for one signature at a time; give a single --signature")
         named = {*input_names, *selection.outputs}
         signatures = [max(signatures, key=lambda each: len(named & {*each.inputs, *each.outputs}))]
-        notes.append(f"Only signature '{signatures[0].key}' is converted. Choose another with --signature.")
+        notes.append(f"only signature {signatures[0].key!r} is converted; choose another with --signature")
     for signature in signatures or [None]:
         inputs = [each for each in selection.inputs if is_cut or not signature or each.name in signature.inputs]
         entry = _EntryPoint(importer, graph, signature, notes)
@@ -74,7 +75,7 @@ class _EntryPoint:
         fed = [*inputs.values(), *others.values()]
         if len(set(fed)) != len(fed):
             twice = next(tensor for index, tensor in enumerate(fed) if tensor in fed[:index])
-            raise ModelError(f"Two inputs are the same tensor, '{spell_tensor(twice)}'. Name it once.")
+            raise ModelError(f"two inputs are the same tensor, {spell_tensor(twice)!r}; name it once")
 
         graph = feed(self._graph, inputs.values())
         roots = [name for name, _ in _through(list(outputs.values()), list(inputs.values()))]
@@ -85,10 +86,10 @@ class _EntryPoint:
         needed = reachable(graph, roots)
         for name, tensor in inputs.items():
             if is_cut and argument_name(tensor) not in needed:
-                self._notes.append(f"No output depends on input '{name}'.")
+                self._notes.append(f"no output depends on input {name!r}")
         inputs |= {key: tensor for key, tensor in others.items() if not is_cut or argument_name(tensor) in needed}
         if found := self._unfed_inputs(graph, needed, bool(named_inputs)):
-            self._notes.append(f"Inputs, from the graph's placeholders: {', '.join(found)}.")
+            self._notes.append(f"inputs, from the graph's placeholders: {', '.join(map(repr, found))}")
             graph = feed(graph, found.values())
             inputs |= found
 
@@ -120,9 +121,9 @@ class _EntryPoint:
             outputs = {name: self._find(name, self._declared.outputs) for name in names or self._declared.outputs}
         else:
             outputs = {spell_tensor(tensor): tensor for tensor in terminal_tensors(self._graph, self._library, cuts)}
-            self._notes.append(f"Outputs, from the graph's terminal nodes: {', '.join(outputs)}.")
+            self._notes.append(f"outputs, from the graph's terminal nodes: {', '.join(map(repr, outputs))}")
         if not outputs:
-            raise ModelError("The model has no outputs that can be found. Name them with --output-tensor.")
+            raise ModelError("the model has no outputs that can be found; name them with --output-tensor")
         return outputs
 
     def _unfed_inputs(self, graph: Graph, needed: dict[str, list[str]], were_named: bool) -> dict[str, Tensor]:
@@ -131,15 +132,15 @@ class _EntryPoint:
         for node in [node for node in graph.values() if node.name in needed and is_entrance(node)]:
             if (were_named or not self._is_bare) and self._is_learning_phase(graph, needed, node):
                 graph[node.name] = Node(node.name, CONSTANT, holds=Constant.of(False))
-                self._notes.append(f"'{node.name}' is taken as false. To keep it, add --input-tensor {node.name}=")
+                self._notes.append(f"{node.name!r} is taken as false; to keep it, add --input-tensor {node.name}=")
             elif self._is_bare and node.op in PLACEHOLDERS:
                 found.append(node)
             else:
                 read = [index for name in needed for source, index in graph[name].inputs if source == node.name]
                 name = spell_tensor((node.name, min(read, default=0)))
                 raise ModelError(
-                    f"The outputs need '{name}' ({node.op}), which is not an input. "
-                    f"Make it one with --input-tensor {name}=SIZE,SIZE,..."
+                    f"the outputs need {name!r} ({node.op}), which is not an input; "
+                    f"make it one with --input-tensor {name}=SIZE,SIZE,..."
                 )
         return {node.name: (node.name, 0) for node in sorted(found, key=argument_index)}
 
@@ -151,21 +152,25 @@ class _EntryPoint:
     def _input_type(self, name: str, tensor: Tensor) -> TensorType:
         dtype, known, given = self._dtype(tensor), self._declared_shape(tensor), self._given.get(tensor)
         if dtype in (RESOURCE, VARIANT):
-            raise ModelError(f"'{name}' is a {dtype} handle, which cannot be an input. Name a tensor that it holds.")
+            raise ModelError(f"{name!r} is a {dtype} handle, which cannot be an input; name a tensor that it holds")
         if given is not None and given.dims is not None:
             if known is not None and len(known) != len(given.dims):
                 raise ModelError(
-                    f"Input '{name}' has shape {spell(known)}, of rank {len(known)}, "
-                    f"but --input-tensor gives it {spell(given.dims)}."
+                    f"input {name!r} has shape {spell(known)}, of rank {len(known)}, "
+                    f"but --input-tensor gives it {spell(given.dims)}; keep its rank"
                 )
-            return tensor_type(dtype, given.dims)
+            known = given.dims
         if known is None:
             known = self._inferred_shape(tensor)
         if known is None:
             raise ModelError(
-                f"Input '{name}' has an unknown rank. Give its shape, with ? for a size that varies: "
-                f"--input-tensor {name}=1,224,224,3 for example, or --input-tensor {name}= for a scalar."
+                f"input {name!r} has an unknown rank; give its shape, with ? for a size that varies: "
+                f"--input-tensor {name}=1,224,224,3 for example, or --input-tensor {name}= for a scalar"
             )
+        try:
+            check_shape(known)
+        except Unsupported as cause:
+            raise ModelError(f"input {name!r} is too large: {cause}; give a smaller one with --input-tensor") from None
         return tensor_type(dtype, known)
 
     def _stored(self, tensor: Tensor) -> tuple[Node, int]:
@@ -189,7 +194,9 @@ class _EntryPoint:
                 index = min(index, len(dtypes) - 1)
         if index >= len(dtypes):
             name = short_name(node.name)
-            raise ModelError(f"There is no tensor '{name}:{index}': that node has {len(dtypes)} outputs.")
+            raise ModelError(
+                f"there is no tensor '{name}:{index}': that node has {len(dtypes)} outputs; name one of them"
+            )
         return dtypes[index]
 
     def _declared_shape(self, tensor: Tensor) -> Shape | None:

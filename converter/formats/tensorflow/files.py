@@ -9,27 +9,12 @@ from google.protobuf.message import DecodeError
 
 from ....schemas.tensorflow import Proto, message_class
 from ...errors import ModelError, UsageError
+from ..wrong_files import HEAD_BYTES, is_keras_archive, members, refuse_wrong_file
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_HEAD_BYTES = 4096
+_MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".h5", ".tflite", ".mlir")
 _MAX_PROTO_BYTES = 2**31
 _ZIP, _HDF5 = b"PK\3\4", b"\x89HDF\r\n\x1a\n"
-
-_ARCHIVE = "is an archive. Unpack it, and give the model inside."
-_PYTORCH = "is a PyTorch model, and tflc reads TensorFlow and Keras models."
-_OTHER_FORMATS = [
-    (0, b"version https://git-lfs", "is a Git LFS pointer, not the model. Run `git lfs pull`."),
-    (4, b"TFL3", "is already a TFLite model."),
-    (0, b"\x1f\x8b", _ARCHIVE),
-    (0, b"BZh", _ARCHIVE),
-    (0, b"\xfd7zXZ", _ARCHIVE),
-    (0, b"7z\xbc\xaf", _ARCHIVE),
-    (0, b"Rar!", _ARCHIVE),
-    (257, b"ustar", _ARCHIVE),
-    (0, b"\x80\x02\x8a\x0a", _PYTORCH),
-    (8, b'{"', "holds safetensors weights, with no graph. Give a SavedModel, a GraphDef or a Keras file."),
-    (0, b"<!DOCTYPE html", "is a web page, not a model. Download the raw file."),
-]
 
 
 class StoredModel(NamedTuple):
@@ -45,7 +30,7 @@ def find_model_file(path: Path) -> Path:
     if not path.exists():
         if Path(f"{path}.index").exists():
             raise _only_weights(path)
-        raise ModelError(f"{path} does not exist.")
+        raise ModelError(f"{str(path)!r} does not exist; check the path")
     if not path.is_dir():
         return path
     for name in _SAVED_MODEL_FILES:
@@ -55,41 +40,32 @@ def find_model_file(path: Path) -> Path:
         return path / "saved_model.cpb"
     nearby = [file.parent for pattern in ("*", "*/*") for file in sorted(path.glob(f"{pattern}/saved_model.pb*"))]
     nearby += [path.parent] if any((path.parent / name).exists() for name in _SAVED_MODEL_FILES) else []
-    nearby += sorted(file for file in path.iterdir() if file.suffix in (".pb", ".pbtxt", ".meta", ".keras", ".h5"))
-    advice = f"Use {' or '.join(map(str, nearby[:3]))}." if nearby else "Give a SavedModel's folder or a model's file."
-    raise ModelError(f"{path} holds no saved_model.pb. {advice}")
+    nearby += sorted(file for file in path.iterdir() if file.suffix.lower() in _MODEL_SUFFIXES)
+    choices = " or ".join(repr(str(each)) for each in nearby[:3]) or "a SavedModel's folder or a model's file"
+    raise ModelError(f"{str(path)!r} holds no saved_model.pb; give {choices}")
 
 
 def keras_suffix(file: Path) -> str | None:
     """The suffix that Keras expects of this file, if it is a Keras file."""
-    head = _read(file, _HEAD_BYTES)
-    if not head.startswith(_ZIP):
-        return ".h5" if head.startswith(_HDF5) else None
-    import zipfile
-
-    try:
-        with zipfile.ZipFile(file) as archive:
-            names = archive.namelist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise ModelError(f"{file} is a damaged or truncated zip file. Copy or download it again.") from None
-    if "config.json" in names and any(name.startswith("model.weights.") for name in names):
+    head = _read(file, HEAD_BYTES)
+    if head.startswith(_ZIP) and is_keras_archive(members(file)):
         return ".keras"
-    raise ModelError(f"{file} {_PYTORCH if any(name.endswith('data.pkl') for name in names) else _ARCHIVE}")
+    return ".h5" if head.startswith(_HDF5) else None
 
 
 def parse_model(file: Path) -> StoredModel:
     if file.suffix == ".cpb":
-        raise ModelError(f"{file} is a chunked SavedModel, which is not supported. Export it as saved_model.pb.")
-    head = _read(file, _HEAD_BYTES)
-    if not head:
-        raise ModelError(f"{file} is empty. Copy or download it again.")
-    for offset, magic, verdict in _OTHER_FORMATS:
-        if head.startswith(magic, offset):
-            raise ModelError(f"{file} {verdict}")
+        raise ModelError(f"{str(file)!r} is a chunked SavedModel, which is not supported; export it as saved_model.pb")
+    if file.suffix in (".index", ".ckpt") or file.suffix.startswith(".data-"):
+        raise _only_weights(file)
+    head = _read(file, HEAD_BYTES)
+    if head[4:8] == b"TFL3":
+        raise ModelError(f"{str(file)!r} is already a TFLite model; give that file itself")
+    refuse_wrong_file(file, head)
     if file.stat().st_size >= _MAX_PROTO_BYTES:
-        raise ModelError(f"{file} is not a TensorFlow graph: it is past protobuf's limit of 2 GiB.")
+        raise ModelError(f"{str(file)!r} is past protobuf's limit of 2 GiB; export a SavedModel with variables")
     # A binary graph has field tags below the tab character within its first few bytes.
-    message = _parse_binary(file, head) if min(head) < ord("\t") else _parse_text(file)
+    message = _parse_binary(file) if min(head) < ord("\t") else _parse_text(file)
     match message.DESCRIPTOR.name:
         case "SavedModel":
             return StoredModel(file, list(message.meta_graphs), True)
@@ -109,7 +85,7 @@ class BareGraph:
         return getattr(self._empty, field)
 
 
-def _parse_binary(file: Path, head: bytes) -> Proto:
+def _parse_binary(file: Path) -> Proto:
     data = _read(file)
     kinds = ["GraphDef", "MetaGraphDef", "SavedModel"]
     for kind in reversed(kinds) if file.name in _SAVED_MODEL_FILES else kinds:
@@ -119,10 +95,8 @@ def _parse_binary(file: Path, head: bytes) -> Proto:
             continue
         if _has_nodes(message):
             return message
-    if file.suffix in (".index", ".ckpt") or file.suffix.startswith(".data-"):
-        raise _only_weights(file)
-    if file.suffix == ".onnx" or (head[:1] == b"\x08" and head[1:2] > b"\2" and head[2:3] in b"\x12\x3a"):
-        raise ModelError(f"{file} is an ONNX model, and tflc reads TensorFlow and Keras models.")
+    if file.name in ("fingerprint.pb", "keras_metadata.pb"):
+        raise ModelError(f"{str(file)!r} is a part of a SavedModel; give its folder")
     raise _not_a_graph(file, "it is truncated, damaged, or of another format")
 
 
@@ -144,6 +118,8 @@ def _parse_text(file: Path) -> Proto:
                 return message
     if first_field and first_field[1] == "model_checkpoint_path":
         raise _only_weights(file)
+    if re.search(r"^\s*(module\b|func\.func\b)", text, re.MULTILINE):
+        raise ModelError(f"{str(file)!r} is MLIR text; give it the extension .mlir")
     raise _not_a_graph(file, "it has no nodes")
 
 
@@ -166,17 +142,17 @@ def _has_nodes(message: Proto) -> bool:
 
 def _read(file: Path, size: int = -1) -> bytes:
     if not file.is_file():
-        raise ModelError(f"{file} is not a regular file.")
+        raise ModelError(f"{str(file)!r} is not a regular file; save the model to one first")
     with file.open("rb") as stream:
         return stream.read(size)
 
 
 def _not_a_graph(file: Path, cause: str) -> ModelError:
-    return ModelError(f"{file} is not a SavedModel or a GraphDef: {cause}. Copy, download or export it again.")
+    return ModelError(f"{str(file)!r} is not a SavedModel or a GraphDef: {cause}; copy, download or export it again")
 
 
 def _only_weights(path: Path) -> ModelError:
     return ModelError(
-        f"{path} belongs to a checkpoint, which holds no graph. "
-        "Give the .meta file or the GraphDef, with --checkpoint PREFIX."
+        f"{str(path)!r} belongs to a checkpoint, which holds no graph; "
+        "give the .meta file or the GraphDef, with --checkpoint PREFIX"
     )

@@ -5,7 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...errors import ModelError, Unsupported
-from ...ir import Attributes, Block, DType, Effect, Function, Module, Op, OpDef, SymbolRef, TensorType, Value, tf
+from ...ir import (
+    Attributes,
+    Block,
+    Constant,
+    DType,
+    Effect,
+    Function,
+    Module,
+    Op,
+    OpDef,
+    SymbolRef,
+    TensorType,
+    Value,
+    tf,
+)
 from ...ir.dims import UNKNOWN
 from ...ir.types import RESOURCE, STRING
 from ...ops.foreign import foreign_record
@@ -15,6 +29,7 @@ from .control_flow import PRIMITIVES, restructure
 from .detection import detection_body
 from .library import Description, Library, constant_of, unreadable
 from .nodes import (
+    CASE,
     CONSTANT,
     FORWARD,
     IF,
@@ -40,19 +55,36 @@ _ON_HANDLES = {
     **{f"ScatterNd{how}": f"ResourceScatterNd{how}" for how in ("Add", "Sub", "Update")},
     "StridedSliceAssign": "ResourceStridedSliceAssign",
 }
+_HOLDERS = {IF: "IfRegion", CASE: "CaseRegion", WHILE: "WhileRegion"}
 _MAX_GUESSED_RESULTS = 1024
+
+MAX_REPEATED_BYTES = 1 << 30
+"""A constant may store one value for all its elements. All of them together may outgrow their file by this much."""
 
 
 class Importer:
     """Adds functions to a module: those asked for, and then each function of the library that they reach."""
 
-    def __init__(self, library: Library, variables: Variables, trusts_sizes: bool = False) -> None:
+    def __init__(self, library: Library, variables: Variables, trusts_sizes: bool = False, size: int = 2**31) -> None:
+        """`size` is that of the graph's file."""
         self.module = Module()
         self.library = library
         self.variables = variables
         self._trusts_sizes = trusts_sizes  # of the shapes that the file notes; their ranks always hold
         self._pending: list[tuple[str, str]] = []
         self._reached: set[str] = set()
+        self._bytes_left = size + MAX_REPEATED_BYTES
+        self._counted: dict[int, Node] = {}  # by message, which the copies of an inlined function share
+
+    def constant(self, node: Node) -> Constant:
+        constant = constant_of(node)
+        if not constant.is_small and id(node.proto) not in self._counted:
+            self._counted[id(node.proto)] = node
+            self._bytes_left -= constant.nbytes
+            if self._bytes_left < 0:
+                limit = f"the limit of {MAX_REPEATED_BYTES >> 30} GiB more than their file holds"
+                raise unreadable(node, f"with its shape {list(constant.shape)}, the constants pass {limit}")
+        return constant
 
     def block(self, graph: Graph, region: Region, argument_types: Sequence[TensorType]) -> Block:
         return _BlockImporter(self, graph, region).run(argument_types)
@@ -84,7 +116,7 @@ class Importer:
                 }
                 detection = detection_body(proto, types)
             except Unsupported as cause:
-                raise ModelError(f"Function '{name}' cannot be read: {cause}.") from None
+                raise ModelError(f"function {name!r} cannot be read: {cause}; export the model again") from None
             self.module.add(Function(name, detection or self.block(graph, region, types), attrs=attrs))
 
 
@@ -103,7 +135,7 @@ class _BlockImporter:
 
     def run(self, argument_types: Sequence[TensorType]) -> Block:
         if any(node.op in PRIMITIVES for node in self._graph.values()):
-            self._graph = restructure(self._graph, self._region.roots)
+            self._graph = restructure(self._graph, self._region)
             self._position = positions(self._graph)
         return self._import_region(self._region, argument_types)
 
@@ -126,26 +158,27 @@ class _BlockImporter:
             return operands
         if node.op == CONSTANT:
             return [Value.of(node.holds, node.name)]
-        if node.op not in (IF, WHILE):
-            raise damaged(f"node '{node.name}' is used outside its loop")
+        if node.op not in _HOLDERS:
+            raise damaged(f"node {node.name!r} is used outside its loop")
         location = node.name.rpartition(":")[0]
         operands = [self._read(operand, location) for operand in operands]
         carried = [TensorType(operand.dtype) for operand in operands] if node.op == WHILE else []
         regions = [self._import_region(region, carried) for region in node.holds]
-        dtypes = [result.dtype for result in regions[1].results]
-        if dtypes != [each.dtype for each in carried or regions[0].results]:
-            raise damaged(f"the values that meet at node '{location}' differ in type")
-        record = tf.records["WhileRegion" if node.op == WHILE else "IfRegion"]
+        dtypes = [result.dtype for result in regions[-1].results]
+        alternatives = [carried] if node.op == WHILE else [region.results for region in regions]
+        if any(dtypes != [each.dtype for each in values] for values in alternatives):
+            raise damaged(f"the values that meet at node {location!r} differ in type")
+        record = tf.records[_HOLDERS[node.op]]
         op = Op(record, operands, map(TensorType, dtypes), {}, short_name(location), regions)
         return self._block.insert(op).results
 
     def _import_stored(self, node: Node) -> Sequence[Value]:
         if node.op == "Const":
-            return [Value.of(constant_of(node), short_name(node.name))]
+            return [Value.of(self._importer.constant(node), short_name(node.name))]
         if node.op == "NoOp":
             return ()
         if node.op in PLACEHOLDERS:
-            raise ModelError(f"Placeholder '{node.name}' is needed, but nothing feeds it.")
+            raise ModelError(f"placeholder {node.name!r} is needed, but nothing feeds it; name it with --input-tensor")
         description = self._importer.library.describe(node)
         if node.op in VARIABLES:
             return self._import_variable(node, description)
@@ -217,7 +250,7 @@ class _BlockImporter:
             if expected and not values[index].uses:
                 values[index].type = TensorType(expected)
         if index >= len(values):
-            raise damaged(f"'{spell_tensor(tensor)}' is used, but that node has {len(values)} outputs")
+            raise damaged(f"{spell_tensor(tensor)!r} is used, but that node has {len(values)} outputs")
         return values[index]
 
 

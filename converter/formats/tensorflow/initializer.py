@@ -63,7 +63,10 @@ def _asset(model_file: Path, subfolder: str, name: str, variables: Variables) ->
     folder = model_file.parent.resolve()
     path = folder / subfolder / name
     if "\0" in name or not _is_inside(path, folder, model_file):
-        raise ModelError(f"The model names the file '{name}', which is outside its folder {model_file.parent}.")
+        raise ModelError(
+            f"the model names the file {name!r}, which is outside its folder {str(model_file.parent)!r}; "
+            "export it with its assets"
+        )
     constant = string_constant(path.relative_to(folder).as_posix())  # no output should tell where the model lay
     variables.assets[constant] = model_file.parent / path.relative_to(folder)
     return constant
@@ -98,7 +101,7 @@ def import_initializer(importer: Importer, graph: Graph, meta_graph: Proto, file
             path = Node(f"{name}:file", CONSTANT, holds=_text_file(graph, node, file, variables))
             graph[name] = node._replace(inputs=[node.inputs[0], graph.add(path)])
         elif node.op in PLACEHOLDERS:
-            raise ModelError(f"Loading the model needs placeholder '{name}', which nothing feeds.")
+            raise ModelError(f"loading the model needs placeholder {name!r}, which nothing feeds; export it again")
     return Function(INIT_SIGNATURE, importer.block(graph, Region((), (), steps), ()), is_initializer=True)
 
 
@@ -162,13 +165,17 @@ def _text_file(graph: Graph, reader: Node, file: Path, variables: Variables) -> 
         return source.holds
     constant = constant_of(source) if source.op == "Const" else None
     if constant is None or constant.dtype is not STRING or constant.size != 1:
-        raise ModelError(f"Node '{reader.name}' fills a table from a file whose name is not a constant.")
+        raise ModelError(
+            f"node {reader.name!r} fills a table from a file whose name is not a constant; export that file as an asset"
+        )
     # The path is one on the machine that made the graph. Only a file that came with the model is read.
     name = PurePath(read_text(constant.load().item()).replace("\\", "/")).name
     for subfolder in ("assets", ""):
         if (file.parent / subfolder / name).is_file():
             return _asset(file, subfolder, name, variables)
-    raise ModelError(f"Node '{reader.name}' fills a table from the file '{name}'. Put that file in {file.parent}.")
+    raise ModelError(
+        f"node {reader.name!r} fills a table from the file {name!r}; put that file in {str(file.parent)!r}"
+    )
 
 
 def _source(graph: Graph, tensor: Tensor) -> Node:

@@ -34,8 +34,8 @@ def export_keras_file(file: Path, suffix: str, folder: Path, allow_python_code: 
             version, config = _read_config(file, suffix)
             if not allow_python_code and (layer := _layer_with_code(config)):
                 raise ModelError(
-                    f"{file} carries Python code in layer '{layer}', and loading the file runs that code. "
-                    "If you trust it, add --allow-python-code."
+                    f"{str(file)!r} carries Python code in layer {layer!r}, and loading the file runs that code; "
+                    "if you trust it, add --allow-python-code"
                 )
             keras = _library("tf_keras" if version.startswith(("1.", "2.")) else "keras", file)
             model = keras.models.load_model(copy, compile=False, safe_mode=not allow_python_code)
@@ -46,8 +46,8 @@ def export_keras_file(file: Path, suffix: str, folder: Path, allow_python_code: 
             innermost = str(error).rpartition("Exception encountered: ")[2].partition("Full object config")[0]
             cause = " ".join(innermost.split())[:_MAX_CAUSE_LENGTH].rstrip(".")
             raise ModelError(
-                f"Keras cannot load {file}: {cause}. "
-                "If the file is whole, load it where its custom layers are defined, and export a SavedModel."
+                f"Keras cannot load {str(file)!r}: {cause}; "
+                "if the file is whole, load it where its custom layers are defined, and export a SavedModel"
             ) from None
 
 
@@ -56,7 +56,7 @@ def _library(name: str, file: Path) -> Any:
         return importlib.import_module(name)
     except ImportError:
         raise ModelError(
-            f"{file} is a Keras file, and reading one needs TensorFlow. Install it: pip install 'tflc[tensorflow]'"
+            f"{str(file)!r} is a Keras file, and reading one needs TensorFlow; run pip install 'tflc[tensorflow]'"
         ) from None
 
 
@@ -67,7 +67,7 @@ def _read_config(file: Path, suffix: str) -> tuple[str, object]:
             return json.loads(archive.read("metadata.json"))["keras_version"], json.loads(archive.read("config.json"))
     with _library("h5py", file).File(file, "r") as stored:
         if "model_config" not in stored.attrs:
-            raise ModelError(f"{file} holds weights but no model. Save the whole model with model.save().")
+            raise ModelError(f"{str(file)!r} holds weights but no model; save the whole model with model.save()")
         version = stored.attrs.get("keras_version", "2.0")
         return version.decode() if isinstance(version, bytes) else version, json.loads(stored.attrs["model_config"])
 

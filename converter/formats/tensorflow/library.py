@@ -9,7 +9,7 @@ from ....schemas.tensorflow import Proto, op_defs
 from ...errors import ModelError, Unsupported
 from ...ir import Attributes, Constant, DType, ShapeAttr, SymbolRef, TensorType
 from ...ir.types import FLOAT32
-from .attributes import read_attribute, read_dtype, read_shape, read_tensor
+from .attributes import read_attribute, read_dtype, read_shape, read_tensor, read_text
 from .nodes import ARGUMENT, PLACEHOLDERS, Graph, Node, Region, Tensor, damaged, parse_tensor, read_nodes
 
 MAX_OPERANDS = 1_000_000
@@ -50,11 +50,29 @@ class _Definition:
             for attr in proto.attr
             if attr.HasField("default_value")
         }
+        self.choices = {
+            attr.name: [read_text(choice) for choice in attr.allowed_values.list.s]
+            for attr in proto.attr
+            if attr.type == "string" and attr.HasField("allowed_values")
+        }
+        self.minimums: dict[str, int] = {attr.name: attr.minimum for attr in proto.attr if attr.has_minimum}
         self.inputs, self.outputs = (
             [_Argument(*[getattr(argument, field) for field in _Argument._fields]) for argument in arguments]
             for arguments in (proto.input_arg, proto.output_arg)
         )
         self.is_stateful: bool = proto.is_stateful
+
+    def check(self, attrs: Attributes) -> None:
+        """As TensorFlow does on loading a node. Its lists of element types grow, so kernels are left to judge those."""
+        for name, choices in self.choices.items():
+            if attrs[name] not in choices:
+                raise Unsupported(f"attribute {name!r} is {attrs[name]!r:.60}, not one of {', '.join(choices)}")
+        for name, minimum in self.minimums.items():
+            value = attrs[name]
+            if isinstance(value, tuple) and len(value) < minimum:
+                raise Unsupported(f"attribute {name!r} has {len(value)} values, where at least {minimum} are expected")
+            if isinstance(value, int) and value < minimum:
+                raise Unsupported(f"attribute {name!r} is {value}, where at least {minimum} is expected")
 
 
 class FunctionBody(NamedTuple):
@@ -97,7 +115,7 @@ class Library:
     def body(self, name: str, caller: str) -> FunctionBody:
         if name not in self._bodies:
             if name not in self._functions:
-                raise damaged(f"node '{caller}' calls the function '{name}', which is not in the model")
+                raise damaged(f"node {caller!r} calls the function {name!r}, which is not in the model")
             self._bodies[name] = self._read_body(self._functions[name])
         return self._bodies[name]
 
@@ -133,10 +151,11 @@ class Library:
                 self._attributes[key] = read_attribute(name, node.proto.attr[name], types.get(name))
             attrs[name] = self._attributes[key]
         if missing := types.keys() - attrs.keys():
-            raise Unsupported(f"attribute '{min(missing)}' is missing")
+            raise Unsupported(f"attribute {min(missing)!r} is missing")
         attrs = dict(sorted(attrs.items()))
         if definition is None:
             return Description(op, attrs, None, _guess_results(attrs, op), True)
+        definition.check(attrs)
         operands, results = _dtypes(definition.inputs, attrs), _dtypes(definition.outputs, attrs)
         if op not in self._ops:
             attrs |= {"f": SymbolRef(op), "Tin": tuple(operands), "Tout": tuple(results)}
@@ -153,7 +172,7 @@ class Library:
                 node.inputs[:] = [self._flat_output(graph, tensor) for tensor in node.inputs]  # pyright: ignore[reportIndexIssue]
         returned, outputs = dict(function.ret), [output.name for output in signature.output_arg]
         if missing := [name for name in outputs if name not in returned]:
-            raise damaged(f"function '{signature.name}' does not return its output '{missing[0]}'")
+            raise damaged(f"function {signature.name!r} does not return its output {missing[0]!r}")
         results = [self._flat_output(graph, parse_tensor(returned[name])) for name in outputs]
         return FunctionBody(graph, Region(arguments, results, sorted(function.control_ret.values())), function)
 
@@ -170,11 +189,11 @@ class Library:
         for count, argument in enumerate(outputs):
             if argument.name == output:
                 return name, tensor[1] + (count and len(_dtypes(outputs[:count], self.describe(node).attrs)))
-        raise damaged(f"node '{name}' has no output '{output}'")
+        raise damaged(f"node {name!r} has no output {output!r}")
 
 
 def unreadable(node: Node, cause: object) -> ModelError:
-    return ModelError(f"Node '{node.name}' ({node.op}) cannot be read: {cause}.")
+    return ModelError(f"node {node.name!r} ({node.op}) cannot be read: {cause}; cut it away, or export the model again")
 
 
 def constant_of(node: Node) -> Constant:
@@ -196,7 +215,7 @@ def _dtypes(arguments: Iterable[_Argument], attrs: Attributes) -> list[DType]:
             continue
         count = _typed(attrs, argument.number_attr, int) if argument.number_attr else 1
         if not 0 <= count <= MAX_OPERANDS:
-            raise Unsupported(f"attribute '{argument.number_attr}' is {count}, outside 0 to {MAX_OPERANDS}")
+            raise Unsupported(f"attribute {argument.number_attr!r} is {count}, outside 0 to {MAX_OPERANDS}")
         dtypes += [
             _typed(attrs, argument.type_attr, DType) if argument.type_attr else read_dtype(argument.type)
         ] * count
@@ -205,7 +224,7 @@ def _dtypes(arguments: Iterable[_Argument], attrs: Attributes) -> list[DType]:
 
 def _typed(attrs: Attributes, name: str, kind: type) -> Proto:
     if not isinstance(attrs.get(name), kind):
-        raise Unsupported(f"attribute '{name}' is missing")
+        raise Unsupported(f"attribute {name!r} is missing")
     return attrs[name]
 
 

@@ -16,6 +16,7 @@ FORWARD = "<forward>"  # its outputs are its inputs
 ARGUMENT = "<argument>"  # of a function or a loop
 CONSTANT = "<constant>"  # holds a Constant
 IF, WHILE = "<if>", "<while>"  # each holds two Regions
+CASE = "<case>"  # holds a Region for each branch
 
 PLACEHOLDERS = frozenset(["Placeholder", "PlaceholderV2", "_Arg"])
 _PIPELINE_READERS = frozenset(
@@ -63,8 +64,8 @@ class Graph(dict[str, Node]):
     """Nodes by name, in the file's order. An edge to a missing node is an error only when it is followed."""
 
     def __missing__(self, name: str) -> Node:
-        user = next((f"node '{node.name}'" for node in self.values() if name in node.sources), "the model")
-        raise damaged(f"{user} refers to '{name}', which is not in the graph")
+        user = next((f"node {node.name!r}" for node in self.values() if name in node.sources), "the model")
+        raise damaged(f"{user} refers to {name!r}, which is not in the graph")
 
     def add(self, node: Node) -> Tensor:
         self[node.name] = node
@@ -84,7 +85,7 @@ class Region(NamedTuple):
 
 
 def damaged(cause: str) -> ModelError:
-    return ModelError(f"The graph is damaged: {cause}. Export the model again.")
+    return ModelError(f"the graph is damaged: {cause}; export the model again")
 
 
 def is_entrance(node: Node) -> bool:
@@ -112,7 +113,7 @@ def read_nodes(protos: Iterable[Proto], graph: Graph) -> Graph:
             else:
                 inputs.append(parse_tensor(text))
         if name in graph:
-            raise damaged(f"two nodes are named '{name}'")
+            raise damaged(f"two nodes are named {name!r}")
         graph[name] = Node(name, CURRENT_OPS.get(op) or op, inputs, controls, proto)
     return graph
 
@@ -171,4 +172,4 @@ def schedule(
 
 
 def _cycle(name: str) -> ModelError:
-    return damaged(f"node '{name}' is in a cycle, so it depends on itself")
+    return damaged(f"node {name!r} is in a cycle, so it depends on itself")

@@ -27,7 +27,7 @@ def read_model(path: Path, selection: Selection) -> Source:
         suffix = keras_suffix(file)
         return _read_keras_file(file, suffix, selection) if suffix else _read_graph(file, selection)
     except OSError as error:
-        raise ModelError(f"{error.filename or path} cannot be read: {error.strerror}.") from None
+        raise ModelError(f"cannot read {str(error.filename or path)!r}: {error.strerror}") from None
 
 
 def _read_keras_file(file: Path, suffix: str, selection: Selection) -> Source:
@@ -36,7 +36,7 @@ def _read_keras_file(file: Path, suffix: str, selection: Selection) -> Source:
     from .keras import export_keras_file
 
     if selection.checkpoint is not None:
-        raise UsageError("A Keras file holds its own weights. Leave out --checkpoint.")
+        raise UsageError("a Keras file holds its own weights; leave out --checkpoint")
     with tempfile.TemporaryDirectory() as scratch:
         keys = export_keras_file(file, suffix, Path(scratch), selection.allow_python_code)
         module, notes, _ = _read_graph(find_model_file(Path(scratch)), selection._replace(keys=keys))
@@ -51,8 +51,8 @@ def checkpoint_prefix(path: Path) -> Path:
     prefix = path.with_suffix("") if is_member else path
     if not Path(f"{prefix}.index").exists():
         found = sorted(path.glob("*.index")) if path.is_dir() else sorted(path.parent.glob("*.index"))
-        advice = f" Use --checkpoint {found[-1].with_suffix('')}." if found else ""
-        raise ModelError(f"{path} is not a checkpoint's prefix: {prefix}.index does not exist.{advice}")
+        advice = f"use --checkpoint {found[-1].with_suffix('')}" if found else "check the path"
+        raise ModelError(f"{str(path)!r} is not a checkpoint's prefix: {prefix}.index does not exist; {advice}")
     return prefix
 
 
@@ -78,12 +78,14 @@ def _read_graph(file: Path, selection: Selection, model: StoredModel | None = No
     if selection.keys is not None:
         signatures = [signatures[0].renamed(*selection.keys)]
     if not signatures and not selection.outputs and meta_graph.object_graph_def.nodes:
-        raise ModelError(f"{file} has no signatures. Export it again with tf.saved_model.save(..., signatures=...).")
+        raise ModelError(
+            f"{str(file)!r} has no signatures; export it again with tf.saved_model.save(..., signatures=...)"
+        )
     variables = Variables(graph, library, meta_graph, prefix)
     bind_assets(graph, meta_graph, file, variables)
 
     is_as_saved = model.is_saved_model and all(each.shape is None for each in selection.inputs)
-    importer = Importer(library, variables, trusts_sizes=is_as_saved)
+    importer = Importer(library, variables, is_as_saved, file.stat().st_size if file.is_file() else 0)
     import_entry_points(importer, graph, signatures, selection, notes)
     importer.import_reached_functions()
     initializer = import_initializer(importer, graph, meta_graph, file)

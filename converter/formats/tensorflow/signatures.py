@@ -46,8 +46,8 @@ def choose_meta_graph(model: StoredModel, tags: Sequence[str] | None) -> Proto:
         if set(meta_graph.meta_info_def.tags) == wanted:
             return meta_graph
     present = [",".join(meta_graph.meta_info_def.tags) for meta_graph in model.meta_graphs]
-    advice = f"Use --tags with one of: {'; '.join(present)}." if any(present) else "It has no tags: leave out --tags."
-    raise ModelError(f"{model.file} has no graph with the tags {','.join(sorted(wanted))}. {advice}")
+    advice = f"use --tags with one of {', '.join(map(repr, present))}" if any(present) else "leave out --tags"
+    raise ModelError(f"{str(model.file)!r} has no graph with the tags {','.join(sorted(wanted))!r}; {advice}")
 
 
 def choose_signatures(
@@ -57,21 +57,21 @@ def choose_signatures(
     keys = [key for key in _natural(meta_graph.signature_def) if not key.startswith("__saved_model_")]
     for key in wanted:
         if key not in keys:
-            advice = f"It has: {', '.join(keys)}." if keys else "It has none: leave out --signature."
-            raise ModelError(f"The model has no signature '{key}'. {advice}")
+            advice = f"choose among {', '.join(map(repr, keys))}" if keys else "leave out --signature"
+            raise ModelError(f"the model has no signature {key!r}; {advice}")
     chosen: dict[object, Declared] = {}
     for key in sorted(dict.fromkeys(wanted or keys), key=lambda key: key != DEFAULT_KEY):
         proto = meta_graph.signature_def[key]
         if composite := sorted(name for name, info in (*proto.inputs.items(), *proto.outputs.items()) if not info.name):
-            cause = f"'{composite[0]}' is a sparse or ragged tensor, which TFLite cannot pass"
+            cause = f"{composite[0]!r} is a sparse or ragged tensor, which TFLite cannot pass"
             if wanted or not chosen:
-                raise ModelError(f"In signature '{key}', {cause}. Export one that takes and returns dense tensors.")
-            notes.append(f"Signature '{key}' is left out: {cause}.")
+                raise ModelError(f"in signature {key!r}, {cause}; export one that takes and returns dense tensors")
+            notes.append(f"signature {key!r} is left out: {cause}")
             continue
         signature, meaning = _read_signature(key, proto, graph, library)
         first = chosen.setdefault(key if wanted else meaning, signature)
         if first is not signature and key != "serve":  # Keras 3 always writes this twin
-            notes.append(f"Signature '{key}' is left out: it is the same as '{first.key}'.")
+            notes.append(f"signature {key!r} is left out: it is the same as {first.key!r}")
     return list(chosen.values())
 
 

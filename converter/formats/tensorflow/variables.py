@@ -89,12 +89,12 @@ class Variables:
     def missing(self, name: str) -> ModelError:
         if self._prefix is None:
             return ModelError(
-                f"Variable '{name}' has no value, because the graph is not frozen. "
-                "Give its checkpoint with --checkpoint PREFIX."
+                f"variable {name!r} has no value, because the graph is not frozen; "
+                "give its checkpoint with --checkpoint PREFIX"
             )
         return ModelError(
-            f"Variable '{name}' is not restored from the checkpoint {self._prefix}, and nothing initializes it. "
-            "Use the checkpoint that was saved with this graph, or export the model again."
+            f"variable {name!r} is not restored from the checkpoint {str(self._prefix)!r}, and nothing initializes it; "
+            "use the checkpoint that was saved with this graph, or export the model again"
         )
 
     def load(self, entry: _Entry) -> Constant:
@@ -105,7 +105,7 @@ class Variables:
         spans = [span.split(",") for span in match[1].split(":")] if match else []
         box = [slice(None) if span == ["-"] else slice(int(span[0]), sum(map(int, span))) for span in spans]
         if len(box) != len(whole.shape):
-            raise damaged(f"'{entry.part}' is not a slice of '{entry.key}'")
+            raise damaged(f"{entry.part!r} is not a slice of {entry.key!r}")
         shape = tuple(len(range(size)[span]) for size, span in zip(whole.shape, box, strict=True))
         return Constant.derived(whole.dtype, shape, lambda array: array[tuple(box)].copy(), whole)
 
@@ -123,8 +123,8 @@ class Variables:
         # A bare graph does not say which of its savers wrote the checkpoint. The default one uses the nodes' names.
         saved = [entry for entry in dict.fromkeys(entries or [_Entry(name, "")]) if entry.key in self._open()]
         if len(saved) > 1 and _Entry(name, "") not in saved:
-            keys = " and ".join(f"'{entry.key}'" for entry in saved)
-            raise ModelError(f"Variable '{name}' is restored from both {keys}. Give the .meta file, not the GraphDef.")
+            keys = " and ".join(repr(entry.key) for entry in saved)
+            raise ModelError(f"variable {name!r} is restored from both {keys}; give the .meta file, not the GraphDef")
         return min(saved, key=lambda entry: entry.key != name, default=None)
 
     @cached_property
@@ -160,8 +160,9 @@ class Variables:
         fits = dims is None or (len(dims) == len(value.shape) and all(map(may_equal, dims, value.shape)))
         if not fits or value.dtype is not attrs["dtype"]:
             raise ModelError(
-                f"Variable '{node.name}' is {attrs['dtype']}{spell(dims)}, but '{entry.key}' in {self._prefix} is "
-                f"{value.dtype}{spell(value.shape)}. Use the checkpoint that was saved with this graph."
+                f"variable {node.name!r} is {attrs['dtype']}{spell(dims)}, "
+                f"but {entry.key!r} in {str(self._prefix)!r} is {value.dtype}{spell(value.shape)}; "
+                "use the checkpoint that was saved with this graph"
             )
         return value
 
@@ -191,7 +192,7 @@ class Variables:
             return None
         keys, parts = (self._strings(graph, listed) for listed in restore.inputs[1:])
         if index >= min(len(keys), len(parts)):
-            raise damaged(f"node '{name}' does not name each tensor that it restores")
+            raise damaged(f"node {name!r} does not name each tensor that it restores")
         return _Entry(keys[index], parts[index])
 
     def _strings(self, graph: Graph, tensor: Tensor) -> list[str]:

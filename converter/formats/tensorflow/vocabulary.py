@@ -10,6 +10,7 @@ from ...errors import ModelError
 from ...ir import Array, Attributes, DType
 from ...ir.types import INT32, STRING
 from ..raw import encoded
+from ..wrong_files import LFS_POINTER, LFS_VERDICT
 
 _WHOLE_LINE, _LINE_NUMBER = -2, -1
 
@@ -20,19 +21,26 @@ def read_vocabulary(file: Path, attrs: Attributes, key_dtype: DType, value_dtype
     The model must give TensorFlow's answers, so spaces and a byte order mark stay part of their keys.
     """
     if not file.is_file():
-        raise ModelError(f"The vocabulary {file} is missing. Copy the model again, with its assets folder.")
+        raise ModelError(f"the vocabulary {str(file)!r} is missing; copy the model again, with its assets folder")
     try:
         lines = [line.removesuffix(b"\r") for line in file.read_bytes().split(b"\n")]
     except OSError as error:
-        raise ModelError(f"{file} cannot be read: {error.strerror}.") from None
+        raise ModelError(f"cannot read {str(file)!r}: {error.strerror}") from None
+    if lines[0].startswith(LFS_POINTER):
+        raise ModelError(f"{str(file)!r} {LFS_VERDICT}")
     if not lines[-1]:
         lines.pop()
     size, delimiter = attrs["vocab_size"], encoded(attrs["delimiter"])
     if size > len(lines):
-        raise ModelError(f"The vocabulary {file} has {len(lines)} lines, but the model expects {size}.")
+        raise ModelError(
+            f"the vocabulary {str(file)!r} has {len(lines)} lines, but the model expects {size}; "
+            "use the one that was saved with it"
+        )
     lines = lines if size < 0 else lines[:size]
     if b"" in lines:
-        raise ModelError(f"Line {lines.index(b'') + 1} of {file} is empty, which TensorFlow refuses too. Remove it.")
+        raise ModelError(
+            f"line {lines.index(b'') + 1} of {str(file)!r} is empty, which TensorFlow refuses too; remove it"
+        )
 
     def column(index: int, dtype: DType) -> Array:
         if index == _LINE_NUMBER:
@@ -43,7 +51,9 @@ def read_vocabulary(file: Path, attrs: Attributes, key_dtype: DType, value_dtype
             try:
                 array[number] = parse(line if index == _WHOLE_LINE else line.split(delimiter)[index])
             except (IndexError, ValueError, OverflowError):
-                raise ModelError(f"Line {number + 1} of {file} has no {dtype} in column {max(index, 0) + 1}.") from None
+                raise ModelError(
+                    f"line {number + 1} of {str(file)!r} has no {dtype} in column {max(index, 0) + 1}; correct it"
+                ) from None
         return array + attrs["offset"] if dtype is INT32 else array  # the kernel shifts no other parsed type
 
     return column(attrs["key_index"], key_dtype), column(attrs["value_index"], value_dtype)

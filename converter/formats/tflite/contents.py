@@ -13,12 +13,10 @@ import numpy as np
 from ....schemas import tflite as schema
 from ...errors import ModelError
 from ...ir import UNKNOWN, Array, Constant, DType, Quantization, Shape, TensorType, Value, tensor_type
+from ...ir.limits import MAX_ELEMENTS, MAX_RANK
 from ...ir.types import BOOL, FLOAT16, INT4, STRING
 from ..kernels import dtype_named
 from .decoding import Damage, Extent, Table, outside, pick
-
-MAX_RANK = 32
-_MAX_ELEMENTS = 1 << 48
 
 
 class Contents:
@@ -103,7 +101,7 @@ def sizes_of(tensor: Table) -> tuple[int, ...]:
     sizes = tuple(tensor.get("shape", ()))
     if len(sizes) > MAX_RANK:
         raise Damage(f"the tensor {name_of(tensor)} has {len(sizes)} dimensions, and the limit is {MAX_RANK}")
-    if min(sizes, default=0) < 0 or math.prod(filter(None, sizes)) > _MAX_ELEMENTS:
+    if min(sizes, default=0) < 0 or math.prod(filter(None, sizes)) > MAX_ELEMENTS:
         raise Damage(f"the tensor {name_of(tensor)} has the shape {list(sizes)}")
     return sizes
 

@@ -11,13 +11,13 @@ from ...ir import Function, Module, Shape, Signature, TensorType, tensor_type
 from ...ir.dims import spell
 from ...ir.stored import StoredSignature
 from ..names import UniqueNames
+from ..wrong_files import HEAD_BYTES, refuse_wrong_file
 from .contents import Contents
 from .decoding import Damage, Table, decode_model, pick
 from .importer import Importer
 from .metadata import read_metadata
 from .writer import IDENTIFIER, SCHEMA_VERSION
 
-_GIT_LFS = b"version https://git-lfs"
 _KEY_OF_A_FILE_WITH_NONE = "serving_default"
 
 
@@ -29,11 +29,12 @@ def read_tflite(
     `keys` chooses among the signatures. `shapes` fixes those of inputs, by their names in a signature or as tensors.
     """
     try:
+        if path.exists() and not path.is_file():
+            raise ModelError(f"{str(path)!r} is not a regular file; save the model to one first")
         with path.open("rb") as file:
-            head = file.read(len(_GIT_LFS))
-            if head == _GIT_LFS:
-                raise ModelError(f"{str(path)!r} is a Git LFS pointer, not the model; run `git lfs pull`")
+            head = file.read(HEAD_BYTES)
             if head[4:8] != IDENTIFIER:
+                refuse_wrong_file(path, head)
                 raise ModelError(f"{str(path)!r} is not a TFLite model: bytes 4 to 7 are not 'TFL3'; check its source")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 return _read(path, data, keys, dict(shapes or {}))

@@ -9,6 +9,7 @@ from typing import Any
 from ....schemas import tflite as schema
 from ...errors import ModelError
 from ...ir import VARIABLE, Constant, Op, Quantization, Value
+from ...ir.limits import MAX_SIZE
 from ...ir.stored import StoredTensor, known_sizes
 from ...ir.types import FLOAT16, STRING
 from ...ops.carried import ENCODED, FILLS_VARIABLES, Carried
@@ -21,8 +22,6 @@ ABSENT = -1
 
 TENSOR_REFERENCES = ("scales", "zero_points")
 """The fields in the details of a quantization that hold the index of a tensor."""
-
-_MAX_DIMENSION = 2**31 - 1
 
 
 def _gives_variables(op: Op) -> bool:
@@ -99,8 +98,8 @@ class Tensors:
             sizes, signature = tuple(dim if isinstance(dim, int) else 1 for dim in shape or ()), known_sizes(shape)
             if op and op.name == "tfl.read_variable":  # it resizes only a result that has no dimensions
                 sizes, shape, signature = (), None, None
-        if max(sizes, default=0) > _MAX_DIMENSION:
-            raise ModelError(f"'{name}' is {value.type}, but no dimension in TFLite can exceed {_MAX_DIMENSION}")
+        if max(sizes, default=0) > MAX_SIZE:
+            raise ModelError(f"{name!r} is {value.type}, but no dimension in TFLite can exceed {MAX_SIZE}")
         return {
             "shape": sizes,
             "shape_signature": signature,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...errors import ShapeError, Unsupported
 from ...ir import Builder, Op, Value
+from ...ir.limits import check_table
 from ...ir.types import BOOL, INT32
 from ..common import static
 from ..joining import concatenate
@@ -160,6 +162,7 @@ def _update_rows(
     ids = b.expand_dims(corners, 1)
     lengths = [static(window[axis], "the size of its windows") for axis in leading]
     if max(lengths, default=1) > 1:
+        check_table(math.prod(lengths))
         ids = b.add(ids, flat_indices(b, b.constant(np.moveaxis(np.indices(lengths, np.int32), 0, -1)), sizes[:depth]))
     ids = b.reshape(b.select_v2(b.reshape(fits, [-1, 1]), ids, -1), [-1])
     updates = b.transpose(updates, [*range(count), *[count + axis for axis in order]])

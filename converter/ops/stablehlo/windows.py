@@ -12,6 +12,7 @@ import numpy as np
 from ...errors import ShapeError, Unsupported
 from ...ir import Array, Block, Builder, Dim, Op, Value
 from ...ir.dims import is_static
+from ...ir.limits import check_table
 from ..common import known_dims, known_ints, static
 from ..pool import pool
 from ..reversing import reverse
@@ -132,6 +133,7 @@ def _coverage(x: Value, window: Window) -> Array | None:
         if before == after == 0:
             along = np.array([size])
         elif is_static((dim, before, after)):
+            check_table(counts.size * (dim + before + after) // step)  # pyright: ignore[reportArgumentType]
             starts = np.arange(-before, dim + after - size + 1, step)  # pyright: ignore[reportCallIssue, reportArgumentType]
             along = np.clip(starts + size, 0, dim) - np.clip(starts, 0, dim)  # pyright: ignore[reportCallIssue, reportArgumentType]
         else:
