@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..converter import process
-from ..converter.errors import InternalError, TflcError
+from ..converter.errors import explained
 from ..passes.context import Observer
 
 
@@ -37,15 +37,8 @@ class Stages:
     def run(self, name: str) -> Iterator[None]:
         self._observer.stage_began(name)
         start = time.perf_counter()
-        try:
+        with explained(name):
             yield
-        except MemoryError:
-            raise TflcError(f"out of memory in {name}") from None
-        except Exception as fault:
-            if isinstance(fault, TflcError) and not isinstance(fault, InternalError):
-                raise
-            cause = fault if isinstance(fault, InternalError) else f"{type(fault).__name__}: {fault}"
-            raise InternalError(f"internal fault in {name}: {cause}") from fault
         self.timings.append((name, time.perf_counter() - start))
 
 

@@ -13,17 +13,20 @@ from typing import TYPE_CHECKING
 import click
 
 from ..converter import process
-from ..converter.errors import InternalError, TflcError
+from ..converter.errors import InternalError, TflcError, explained
 from ..report import terminal
 
 if TYPE_CHECKING:
     from ..api.stages import Recorder
 
+_CLICKS_OWN = (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError)
+_STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
 
 @contextmanager
 def reporting_errors(as_json: bool = False) -> Iterator[None]:
     try:
-        with process.claimed(), _unwinding_when_terminated():
+        with process.claimed(), _unwinding_when_stopped(), explained("the command", _CLICKS_OWN):
             yield
     except TflcError as error:
         if os.environ.get("TFLC_TRACEBACK"):
@@ -38,16 +41,16 @@ def reporting_errors(as_json: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def _unwinding_when_terminated() -> Iterator[None]:
-    """A cancelled build sends SIGTERM, which by default would leave drafts behind."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+def _unwinding_when_stopped() -> Iterator[None]:
+    """Ctrl-C, a cancelled build or a closed terminal must leave no draft behind. What `nohup` ignores stays ignored."""
+    is_main = threading.current_thread() is threading.main_thread()
+    heeded = [number for number in _STOPS if is_main and signal.getsignal(number) is not signal.SIG_IGN]
+    previous = {number: signal.signal(number, lambda number, _: sys.exit(128 + number)) for number in heeded}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

@@ -21,6 +21,8 @@ def check_writable(path: Path) -> None:
             raise OutputError(f"cannot write {str(path)!r}: it is not a regular file; give a file's path")
         if not path.parent.is_dir():
             raise OutputError(f"cannot write {str(path)!r}: there is no folder {str(path.parent)!r}; create it first")
+        if not os.access(folder := Path(os.path.realpath(path)).parent, os.W_OK | os.X_OK):
+            raise OutputError(f"cannot write {str(path)!r}: the folder {str(folder)!r} is not writable; choose another")
 
 
 def create_folder(path: Path) -> None:
@@ -48,7 +50,8 @@ class Drafts:
                     draft.replace(self._targets[draft])
         finally:
             for draft in self._targets:
-                draft.unlink(missing_ok=True)
+                with suppress(OSError):
+                    draft.unlink()
 
     @contextmanager
     def open(self, path: Path, *, is_scratch: bool = False) -> Iterator[BinaryIO]:
@@ -56,12 +59,12 @@ class Drafts:
         check_writable(path)
         target = Path(os.path.realpath(path))  # a link stays a link
         draft = target.with_name(f".tflc-{os.urandom(6).hex()}.tmp")
+        self._targets[draft] = target  # before it exists, since a signal may come at any moment
         with _naming(path):
             old = target.stat() if target.exists() else None
             # What replaces a private file is never open to others, not even while it is written.
             initial = 0o666 if old is None else 0o600
             with open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, initial)) as file:
-                self._targets[draft] = target
                 yield file
             if not is_scratch:
                 if old is not None:
