@@ -17,12 +17,13 @@ from ..converter.ops import control
 from ..converter.output import Drafts
 from ..options.opt import OptOptions
 from ..passes.context import Context, Observer
+from ..passes.kernel_limits import protect_buffers
 from ..passes.manager import run_pipeline
 from ..passes.plugins import load_file
 from ..passes.registry import parse_pipeline
 from .builds import check_apart
 from .diagnostics import Diagnostic, diagnostics_of, mismatches
-from .files import check_output, draft_module, output_suffix, read_source, select
+from .files import GRAPH_DEF_FORMATS, check_output, draft_module, output_suffix, read_source, select
 from .stages import Stages, without_cycle_collection
 from .text import is_text, read_text, select_from_text
 
@@ -144,7 +145,10 @@ class _Job:
                     with drafts.open(self._output) as file:
                         self._write_text(modules, file)
                 elif module := modules[0]:
-                    draft_module(self._as_model(module), self._output, drafts, self._observer.advanced)
+                    model = self._as_model(module)
+                    if self._steps and output_suffix(self._output) not in (".dot", *GRAPH_DEF_FORMATS):
+                        protect_buffers(model, Context())  # a pass may have moved or removed a copy that LiteRT needs
+                    draft_module(model, self._output, drafts, self._observer.advanced)
 
     def _write_stream(self, modules: list[Module | None], stream: BinaryIO) -> None:
         try:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TypeAlias
 
 from ..converter.errors import ShapeError
@@ -24,7 +25,22 @@ _MAX_TRIALS = 32  # for one function; any axes that are left count as resizable
 @register("seal-ops")
 def seal_ops(module: Module) -> None:
     """Hide from every rule the tfl ops that a model brings quantized, or in a form that our records do not describe."""
-    for op in module.walk():
+    _seal(module.walk())
+
+
+@contextmanager
+def sealed(module: Module, among: Container[Op] | None = None) -> Iterator[None]:
+    """Hide such ops from the rules, which are algebra over real numbers, and leave them just as they were."""
+    before = {op: (op.definition, op.attrs) for op in module.walk() if among is None or op in among}
+    _seal(before)
+    hidden = [op for op, (record, _) in before.items() if op.definition is not record]
+    yield
+    for op in hidden:
+        op.definition, op.attrs = before[op]
+
+
+def _seal(ops: Iterable[Op]) -> None:
+    for op in ops:
         record = op.definition
         if record.dialect != "tfl" or op.regions or tfl.records.get(record.short_name) is not record:
             continue

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 from ..converter.ir import Module
 from ..converter.ir.verifier import verify
 from .context import Context
+from .imported import sealed
+from .pipelines import exposed_steps
 from .registry import Step
 
 
@@ -20,8 +22,12 @@ def run_pipeline(
 ) -> None:
     """Run each step inside `around(its name)`, which is where callers time it, print after it and catch its faults."""
     context = context or Context()
-    for step in steps:
+    steps = list(steps)
+    exposed = exposed_steps(steps)
+    brought = {op for op in module.walk() if op.definition.dialect == "tfl"} if exposed else set()
+    for index, step in enumerate(steps):
         with around(step.pass_.name):
-            step.run(module, context)
+            with sealed(module, brought) if brought and index in exposed else nullcontext():
+                step.run(module, context)
             if verify_each:
                 verify(module)

@@ -40,6 +40,9 @@ INTEGER_STEPS = """
 """
 """These follow `quantize` when any op is to compute in integers, unless the pipeline has its own."""
 
+_SAFE_UNSEALED = {"inline", "strip-attributes", "infer-shapes", "cse", "dce", "tfl-partitioned-topological-sort"}
+"""These do no arithmetic, so what an op's numbers mean is nothing to them."""
+
 
 def plan(
     pipeline: str | None = None,
@@ -78,6 +81,18 @@ def with_added(steps: list[Step], additions: Iterable[str]) -> list[Step]:
             position = [*names, "fit-kernels"].index("fit-kernels") - 1
         placed += [(position, step) for step in parse_pipeline(text)]
     return [step for _, step in sorted(placed, key=lambda pair: pair[0])]
+
+
+def exposed_steps(steps: list[Step]) -> set[int]:
+    """The places of the steps that count on seal-ops, as they do in the default pipeline, and do not come after it."""
+    default = DEFAULT.replace(",", " ").split()
+    counting = set(default[default.index("seal-ops") + 1 : default.index("unseal-ops")]) - _SAFE_UNSEALED
+    exposed, is_sealed = set(), False
+    for index, step in enumerate(steps):
+        is_sealed = {"seal-ops": True, "unseal-ops": False}.get(step.pass_.name, is_sealed)
+        if not is_sealed and step.pass_.name in counting:
+            exposed.add(index)
+    return exposed
 
 
 def without_quantization(steps: list[Step]) -> list[Step]:

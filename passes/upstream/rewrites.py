@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from ...converter.ir import Module, rewrite
 from .. import control_flow
 from ..context import Context
-from ..imported import seal_ops
+from ..imported import sealed
 from ..optimize import algebra, shapes
 from ..ordering import sink_dequantize
 from ..refusal import Refusal
@@ -20,17 +19,6 @@ _OPTIMIZER = "simplify, recognize-activations, fold-transposes, fold-affine, fol
 def run_passes(module: Module, context: Context, pipeline: str) -> None:
     for step in parse_pipeline(pipeline):
         step.run(module, context)
-
-
-@contextmanager
-def sealed(module: Module) -> Iterator[None]:
-    """Hide quantized ops from the rules, which are algebra over real numbers, and leave them just as they were."""
-    before = {op: (op.definition, op.attrs) for op in module.walk()}
-    seal_ops(module)
-    hidden = [op for op, (record, _) in before.items() if op.definition is not record]
-    yield
-    for op in hidden:
-        op.definition, op.attrs = before[op]
 
 
 @register("canonicalize")
