@@ -304,7 +304,10 @@ case(
 )  # fmt: skip
 case(
     "running",
-    lambda x: (x.cumsum(1), x.cumsum(0), lax.cumsum(x, 1, True), x.cumprod(1), lax.cummax(x, 0), lax.cummin(x, 1, True), lax.cumlogsumexp(x, 1)),
+    lambda x: (
+        x.cumsum(1), x.cumsum(0), lax.cumsum(x, 1, True), x.cumprod(1), lax.cummax(x, 0), lax.cummin(x, 1, True),
+        lax.cumlogsumexp(x, 1),
+    ),
     X, symbolic=BATCH,
 )  # fmt: skip
 
@@ -389,9 +392,10 @@ for _index in (-1, 1, 5):
 case(
     "activations",
     each(
-        jax.nn.relu6, jax.nn.leaky_relu, jax.nn.elu, jax.nn.selu, jax.nn.celu, jax.nn.silu, jax.nn.softplus, jax.nn.mish,
+        jax.nn.relu6, jax.nn.leaky_relu, jax.nn.elu, jax.nn.selu, jax.nn.celu, jax.nn.silu, jax.nn.softplus,
         jax.nn.hard_swish, jax.nn.hard_tanh, jax.nn.log_sigmoid, jax.nn.gelu, lambda x: jax.nn.gelu(x, False),
-        jax.nn.softmax, jax.nn.log_softmax, lambda x: jax.nn.softmax(x, 0), jax.nn.logsumexp, jax.nn.standardize,
+        jax.nn.mish, jax.nn.softmax, jax.nn.log_softmax, lambda x: jax.nn.softmax(x, 0), jax.nn.logsumexp,
+        jax.nn.standardize,
     ),
     X * 3, symbolic=BATCH,
 )  # fmt: skip
