@@ -100,6 +100,7 @@ CASES = {
         tf.reshape(x, [1, -1]) @ normal(288, 7) + normal(7),
         tf.matmul(x, x[:, ::-1], transpose_b=True),
         tf.matmul(x, x, transpose_a=True),
+        tf.reshape(x, [-1, 4]) @ normal(4, 5),
         x @ normal(6, 8, 3),
     ],
 }

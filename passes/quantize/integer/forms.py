@@ -19,6 +19,7 @@ from ....converter.ir import (
     tfl,
 )
 from ....converter.ir.types import BOOL, FLOAT32
+from ....converter.ops.kernels import XNNPACK_RANK
 from .job import FLOAT, Job
 from .layers import table_of
 from .sites import is_real
@@ -29,7 +30,8 @@ _FEW_CHANNELS = 4
 def choose_forms(module: Module, job: Job) -> None:
     def where_asked(rule: Rule) -> Rule:
         def apply(b: Rewriter, op: Op) -> Replacement:
-            return rule.apply(b, op) if is_real(op.result) and job.width(op) != FLOAT else None
+            is_asked = is_real(op.result) and job.width(op) != FLOAT
+            return rule.apply(b, op) if is_asked and op.result.rank <= XNNPACK_RANK else None
 
         return rule._replace(apply=apply)
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ....converter.ir import YIELD, Effect, Function, Module, Op, Value, tfl
+from ....converter.ir import VARIABLE, YIELD, Effect, Function, Module, Op, Value, tfl
 from ....converter.ir.effects import effects_of
 from ....converter.ops.control import nest
 from .sites import Use, is_real, real_uses
@@ -69,7 +69,7 @@ def _jumpy(function: Function) -> set[Value]:
     from_reals: set[Value] = set(filter(is_real, function.body.arguments))
     jumpy: set[Value] = set()
     for outer in function.body.ops():
-        chooses = Effect.RANDOM in effects_of(outer)
+        chooses = Effect.RANDOM in effects_of(outer) and outer.definition is not VARIABLE
         for op in nest(outer):
             if op.definition is YIELD or op.definition.measure:
                 continue

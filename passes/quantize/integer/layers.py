@@ -24,10 +24,12 @@ class Layer:
         self.is_depthwise = self.layout.channel_axis == len(self.weights.shape) - 1
         self.depth = 1 if self.is_depthwise else self.weights.shape[-1]
         self.channels = channels_of(self.input)
-        if len(self.weights.shape) == 2 and self.depth % self.channels == 0:
-            self.depth = self.channels  # it flattens its input
+        is_dense = len(self.weights.shape) == 2
+        if is_dense and self.depth % self.channels == 0:
+            self.depth = self.channels  # it may flatten its input
         self.taps = self.weights.size // self.outputs // self.depth
-        self.sees_channels = self.channels % self.depth == 0 and self.input.shape[-1:] == (self.channels,)
+        fits = self.channels == self.depth if is_dense else self.channels % self.depth == 0
+        self.sees_channels = fits and self.input.shape[-1:] == (self.channels,)
 
     @property
     def input(self) -> Value:

@@ -39,6 +39,7 @@ _USUAL_DEPTH = 64  # of a matrix product whose sizes are all unknown
 def find_sensitivities(
     module: Module, statistics: Mapping[Value, Statistics], layers: Mapping[Op, Layer]
 ) -> Sensitivities:
+    statistics = {value: seen for value, seen in statistics.items() if len(seen.rows)}
     flow = _Flow(statistics, layers)
     seeds = [judged.use.value for judged in find_judged(module)]
     for op in module.walk():
@@ -115,7 +116,7 @@ class _Flow:
         result, after = next(iter(given.items()))
         if op.definition in (tfl.quantize, tfl.dequantize):
             yield op.data, after
-        elif any(x.constant is None and x not in self._statistics for x in (*operands, result)):
+        elif not all(x.constant.size if x.constant else x in self._statistics for x in (*operands, *given)):
             return
         elif layer := self._layers.get(op):
             after = self._before_activation(op, after)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....converter.ir import YIELD, Module, Op, Value, tfl
+from ....converter.ir import VARIABLE, YIELD, Module, Op, Value, tfl
 from ....converter.ir.effects import resource_of
 from ....converter.ir.records import Integer
 from ....converter.ir.types import FLOAT32, INT8, INT16
@@ -125,7 +125,7 @@ def find_sites(module: Module, layers: Mapping[Op, Layer], target: Target) -> li
                     sites.append(variables[resource])
                 variables[resource].uses += real_uses(op)
                 variables[resource].results += filter(is_real, op.results)
-            elif op.definition is not YIELD and not op.definition.measure:
+            elif op.definition not in (YIELD, VARIABLE) and not op.definition.measure:
                 sites += _sites_of(op, layers.get(op), target)
         if signature:
             sites += [Site(end, [use], [], KEEPS_SCALE, port=signature.outputs[use.operand]) for use in real_uses(end)]

@@ -100,8 +100,10 @@ class Bench:
 
 
 class Trial:
-    def __init__(self, bench: Bench, plan: Plan) -> None:
-        self._bench, self.plan = bench, plan
+    """If `is_thorough`, the layers that stay in float have their weights fitted to the data, which takes long."""
+
+    def __init__(self, bench: Bench, plan: Plan, is_thorough: bool = False) -> None:
+        self._bench, self.plan, self._is_thorough = bench, plan, is_thorough
         plan.choose_grids(bench.finder, {each.use.value for each in bench.judged})
         if bench.compensated is None:
             total = sum(noise.amount for noise in self.noises)
@@ -141,7 +143,7 @@ class Trial:
             return Setting("dynamic" if is_left else UNQUANTIZED)
 
         quiet = Context()
-        quiet.target = job.context.target
+        quiet.target, quiet.samples = job.context.target, job.context.samples if self._is_thorough else None
         with applied.editing():
             quantize_weights(applied.module, fallback, job.min_elements, quiet)
         return applied

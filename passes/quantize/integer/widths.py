@@ -40,6 +40,8 @@ class Widths:
                 and not self._is_asked(site)
             ):
                 self.keep_float(site, "it reads an int8 table")
+            elif table_of(site.op) and not job.has_hybrids:
+                self.of[site] = 8  # which holds its levels exactly
             else:
                 self.of[site] = self._fitting(site, asked)
                 if self.of[site] != asked:
@@ -57,7 +59,7 @@ class Widths:
 
     def wider(self, site: Site) -> int | None:
         """The next width to try. Floats are both faster and more exact than 16 bits, where they are allowed."""
-        if site.trained or site.port is not None or self._is_asked(site):
+        if site.trained or site.port is not None or table_of(site.op) or self._is_asked(site):
             return None
         width = 16 if self._job.integer_only else FLOAT
         has_kernel = width == FLOAT or (site.integer is not None and width in site.integer.bits)
