@@ -45,9 +45,10 @@ def sole_source(value: Value) -> tuple[Op | None, Op | None]:
     if value.op is not None and value.op.definition in RESHAPES and len(value.uses) == 1:
         reshape, value = value.op, value.op.data
     source = value.op
-    if source is None or len(value.uses) != 1 or source.attrs.get("fused_activation_function") != "NONE":
+    if source is None or len(value.uses) != 1 or not is_plain(source) or not is_real(value):
         return None, None
-    return (source, reshape) if is_real(value) else (None, None)
+    # The record decides: other ops may have the attribute too, and kernels that ignore it.
+    return (source, reshape) if source.definition.attrs.get("fused_activation_function") == "NONE" else (None, None)
 
 
 def reshaped_as(b: Rewriter, value: Value, reshape: Op | None) -> Value:
