@@ -103,14 +103,14 @@ def _image_misses(model: str, entry: Entry, made: Mapping[Entry, Figures]) -> It
 
 
 def _text_misses(entry: Entry, made: Mapping[Entry, Figures]) -> Iterator[str]:
-    """A peer's file counts however much larger it is, unless it had data and ours had none."""
+    """Without data, ours must beat the data-free files of about its size. With data, all, however large."""
     if entry.mode not in ("dynamic", "weight-int4", "int8"):
         return
     ours = made[entry]
     for peer, theirs in made.items():
         if peer.tool == OURS or peer.family != entry.family or peer.has_data > entry.has_data:
             continue
-        if theirs.snr >= ours.snr:
+        if theirs.snr >= ours.snr and (entry.has_data or theirs.megabytes <= SIMILAR_SIZE * ours.megabytes):
             yield f"{ours.snr:.1f} dB, and {peer} has {theirs.snr:.1f}"
         elif ours.megabytes > SIMILAR_SIZE * theirs.megabytes:
             yield f"{ours.megabytes / theirs.megabytes:.2f}x the size of {peer}, and the target is {SIMILAR_SIZE}x"

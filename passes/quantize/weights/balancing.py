@@ -12,11 +12,12 @@ import numpy as np
 
 from ....converter.ir import Array, tfl
 from ..rounding import Matrix
-from .inputs import Inputs
+from .inputs import Inputs, guessed
 from .uses import Layer
 
 _WORTH_AN_OP = 1.15  # the factor by which it must cut the expected squared error
 _WORTH_A_PRODUCT = 2  # likewise for the power of the outputs, less what they have in common
+_WORTH_THE_RISK = 8
 _FEWEST_ROWS = 256  # for which one more row in float costs next to nothing
 _UNEVEN_TABLE = 8  # the ratio of a table's largest column to its smallest, above which they are evened out
 
@@ -58,13 +59,29 @@ def _off_zero(sizes: Array) -> Array:
 
 
 def balance(layer: Layer, bits: int, columns: Columns, inputs: Inputs | None) -> Balance:
+    """At 8 bits, a fit to the data must gain much: it suits the usual rows, and rare ones may matter more."""
+    fitted = _balance_for(layer, bits, columns, inputs)
+    if bits == 4 or inputs is None or inputs.rows is None:
+        return fitted
+    plain = _balance_for(layer, bits, columns, guessed(layer, columns.sizes))
+    is_far_better = _error_of(plain, columns, inputs) > _WORTH_THE_RISK * _error_of(fitted, columns, inputs)
+    return fitted if is_far_better else plain
+
+
+def _error_of(balance: Balance, columns: Columns, inputs: Inputs) -> float:
+    factors = 1 if balance.factors is None else balance.factors.astype(np.float64)
+    spread = inputs.spread if inputs.mean is None or balance.shift is not None else np.hypot(inputs.spread, inputs.mean)
+    return _error(spread * factors, (columns.sizes if balance.common_row is None else columns.deviations) / factors)
+
+
+def _balance_for(layer: Layer, bits: int, columns: Columns, inputs: Inputs | None) -> Balance:
     sizes = columns.sizes
     if not layer.is_matrix or (bits == 8 and len(layer.constant.shape) > 2):
         return Balance()  # on an image, one more op costs more than 8 bits lose
     if inputs is None:
         is_uneven = sizes.max() > _UNEVEN_TABLE * sizes.min()
         return Balance((sizes / sizes.max()).astype(np.float32) if is_uneven else None)
-    spread, common_row = inputs.spread.astype(np.float64), None
+    spread, common_row = inputs.for_layer(layer).spread.astype(np.float64), None
     whole, varying = (np.square(spread * each).sum() for each in (sizes, columns.deviations))
     if whole > _WORTH_A_PRODUCT * varying and _can_add_a_row(layer):
         sizes, common_row = columns.deviations, columns.means  # as the words of a vocabulary have

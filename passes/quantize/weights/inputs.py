@@ -25,6 +25,10 @@ class Inputs(NamedTuple):
     mean: Array | None = None
     rows: Array | None = None  # measured, less the mean
 
+    def for_layer(self, layer: Layer) -> Inputs:
+        """The lookups in a tied table need every column, however little the product does."""
+        return self._replace(spread=np.hypot(self.spread, np.median(self.spread))) if layer.has_lookups else self
+
     def covariance(self, factors: Array, width: int, caution: float) -> Array | None:
         """Of the input times `factors`, padded to `width`. The fewer the rows, the less its correlations count."""
         if self.rows is None or width > _DEEPEST_COVARIANCE:

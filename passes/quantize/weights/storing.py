@@ -44,10 +44,8 @@ def store(layer: Layer, grid: Grid, inputs: Inputs | None) -> Stored | None:
         grid = Grid(8)
     if inputs is None and layer.is_matrix and layer.products:
         inputs = guessed(layer, columns.sizes)
-    is_tied = any(use.is_lookup for use in layer.uses)
-    if inputs and is_tied:  # lookups need every column, however little the product does
-        inputs = inputs._replace(spread=np.hypot(inputs.spread, np.median(inputs.spread)))
     factors, common_row, shift = balanced = balance(layer, grid.bits, columns, inputs)
+    inputs = inputs and inputs.for_layer(layer)
     width = padded_depth(layer, grid)
     matrix, padding = Matrix(weights, width, factors, common_row), (0, width - layer.depth)
     gains = np.ones(layer.depth, np.float32) if factors is None else factors
@@ -64,7 +62,7 @@ def store(layer: Layer, grid: Grid, inputs: Inputs | None) -> Stored | None:
 
     if inputs is None or inputs.rows is None:
         return Stored(grid, Constant.derived(dtype, shape, rounded, layer.constant), scales, balanced)
-    covariance = inputs.covariance(gains, width, _TIED_CAUTION if is_tied else _CAUTION)
+    covariance = inputs.covariance(gains, width, _TIED_CAUTION if layer.has_lookups else _CAUTION)
     if covariance is None:
         levels = round_to_nearest(matrix, grid, scales)
     else:

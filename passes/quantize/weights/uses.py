@@ -62,6 +62,10 @@ class Layer(NamedTuple):
         return [use.op for use in self.uses if use.is_product]
 
     @property
+    def has_lookups(self) -> bool:
+        return any(use.is_lookup for use in self.uses)
+
+    @property
     def is_matrix(self) -> bool:
         """Whether every use can take rescaled or added columns, and 4 bits."""
         return all(use.is_product or (use.is_lookup and len(self.constant.shape) == 2) for use in self.uses)
