@@ -4,6 +4,7 @@ import kernel_probe
 import numpy as np
 import pytest
 import tensorflow as tf
+from flows import check_calls
 from oracle import assert_converts, check_function, convert_function, random
 from tflc.converter.errors import ModelError
 from tflc.converter.ir import tfl
@@ -187,3 +188,19 @@ def test_an_empty_tensor_is_no_leaky_relu():
 
 def test_a_depthwise_convolution_of_no_channels():
     assert_converts(lambda x: tf.nn.depthwise_conv2d(x, random(3, 3, 0, 1), [1] * 4, "SAME"), random(2, 4, 4, 0))
+
+
+def test_unknown_channels_set_the_groups_of_a_convolution():
+    def convolve(x):
+        return tf.nn.conv2d(x, random(3, 3, 1, 4), 1, [[0, 0], [1, 2], [1, 0], [0, 0]])
+
+    check_calls(convolve, *[(random(1, 5, 5, channels),) for channels in (2, 4, 1)], unknown=[3])
+
+
+def test_strings_are_gathered_along_any_axis():
+    words = np.array([b"a", b"bb", b"", b"c", b"dd", b"e"], object).reshape(2, 3, 1)
+
+    def gather(x, k):
+        return tf.gather(x, k), tf.gather(x, k, axis=1), tf.gather(x, k, batch_dims=1)
+
+    assert_converts(gather, words, np.int32([1, 0]))

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from graphs import assert_runs_like_session, interface, named, old_graph, op_names, read, refusal, v1, write_graph
 from oracle import convert_graph, random
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tflc.converter.formats.tensorflow import Selection
 
 X = random(3)
@@ -94,6 +95,29 @@ def test_the_order_of_nodes_in_the_file_does_not_matter(program, tmp_path):
     sources = [read(write_graph(each, tmp_path)) for each in (graph_def, backwards)]
     assert sorted(op_names(sources[0])) == sorted(op_names(sources[1]))
     assert [interface(source)[0][2] for source in sources] == [("y",), ("y",)]
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_a_case_in_a_frozen_function(count):
+    @tf.function(input_signature=[tf.TensorSpec([], tf.int32, "n"), tf.TensorSpec([3], tf.float32, "x")])
+    def choose(n, x):
+        branches = [lambda: x * 2, lambda: tf.ones(3), lambda: loop(n, x), lambda: conditional(n, x)]
+        return tf.switch_case(n, branches[:count])
+
+    graph_def = convert_variables_to_constants_v2(choose.get_concrete_function()).graph.as_graph_def()
+    assert count == 1 or "_SwitchN" in {node.op for node in graph_def.node}
+    converted = convert_graph(graph_def, Selection(outputs=["Identity"], inputs=[named("n"), named("x")]))
+    for n in range(-1, 5):
+        converted.check({"n": np.int32(n), "x": X}, {"Identity": choose(n, X)})
+
+
+def test_a_merge_tells_which_input_was_alive():
+    def program(n, x):
+        otherwise, then = tf.raw_ops.Switch(data=x, pred=n > 1)
+        value, index = tf.raw_ops.Merge(inputs=[then * 2, otherwise + 1])
+        return value + tf.cast(index, tf.float32) * 10
+
+    assert_runs_like_session(build(program), ["y"], *({"n": np.int32(n), "x": X} for n in (0, 3)))
 
 
 def test_loops_that_share_a_frame_name_stay_apart():

@@ -102,6 +102,20 @@ def is_nonnegative(dim: Dim) -> bool:
     return dim >= 0
 
 
+def symbols_in(dim: Dim) -> set[Hashable]:
+    """The unknown sizes that `dim` follows from."""
+
+    def of_atom(atom: Hashable) -> set[Hashable]:
+        match atom:
+            case ("floordiv", Symbolic() as dividend, _):
+                return symbols_in(dividend)
+            case ("broadcast", frozenset() as sources):
+                return {each for source in sources for each in symbols_in(source)}
+        return {atom}
+
+    return {each for monomial, _ in _terms(dim) for atom, _ in monomial for each in of_atom(atom)}
+
+
 def at_ones(dim: Dim) -> int:
     """The size if every unknown size that it follows from is 1, and at least 1. A batch of 197 rows each has 197."""
 

@@ -73,7 +73,9 @@ SOFTMAX = tfl.define(
     attrs={"beta": 1.0},
     shape=same_shape,
     fold=lambda x, *, beta=1.0: np.exp(_log_softmax(x * beta)),
-    kernel=Kernel("SOFTMAX", FLOAT, "SoftmaxOptions", XNNPACK_RANK, USUAL_VERSIONS, integer=PROBABILITY),
+    kernel=Kernel(
+        "SOFTMAX", FLOAT, "SoftmaxOptions", XNNPACK_RANK, USUAL_VERSIONS, integer=PROBABILITY, nonempty_axes=(-1,)
+    ),
 )
 LOG_SOFTMAX = tfl.define(
     "log_softmax",

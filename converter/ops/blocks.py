@@ -33,7 +33,9 @@ def _space_to_depth_shape(x: Value, *, block_size: int) -> Shape:
 
 
 def _define_shuffle(name: str, tf_name: str, shape: object) -> OpDef:
-    kernel = Kernel(name.upper(), STORED_NUMBERS - {INT16}, f"{tf_name}Options", version=INT8_IS_VERSION_2)
+    kernel = Kernel(
+        name.upper(), STORED_NUMBERS - {INT16}, f"{tf_name}Options", version=INT8_IS_VERSION_2, nonempty_axes=(0,)
+    )
     record = tfl.define(name, "x", shape=shape, moves_data=True, kernel=kernel)
 
     @tf.lowering(tf_name)

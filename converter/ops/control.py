@@ -9,7 +9,7 @@ TensorFlow's forms name functions. The pass `inline` turns them into forms that 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from ..errors import Unsupported
@@ -18,6 +18,7 @@ from ..ir.inference import apply_shapes, infer, refine
 from ..ir.types import BOOL, DTYPES, RESOURCE, STRING, VARIANT
 from .kernels import on_micro
 from .sizes import size_product, sizes_of
+from .terms import Term
 
 CALLS = [tf.define(name, effect=Effect.UNKNOWN) for name in ("PartitionedCall", "StatefulPartitionedCall")]
 FUNC_CALL = OpDef("func", "call", effect=Effect.UNKNOWN)
@@ -140,6 +141,22 @@ _ANY_DTYPE = frozenset(DTYPES.values())
 
 IF = tfl.define("if", "predicate: bool", shape=_holder_shapes, kernel=Kernel("IF", _ANY_DTYPE, "IfOptions"))
 WHILE = tfl.define("while", "carried...", shape=_holder_shapes, kernel=Kernel("WHILE", _ANY_DTYPE, "WhileOptions"))
+
+
+def build_loop(
+    b: Builder, initial: Sequence[Term], goes_on: Callable[..., Term], step: Callable[..., Sequence[Term]]
+) -> list[Term]:
+    """A loop that keeps its shapes. The functions take a builder and what is carried."""
+    types = [TensorType(term.value.dtype, term.value.shape) for term in initial]
+    regions = []
+    for build in (lambda *arguments: [goes_on(*arguments)], step):
+        block = Block(types)
+        inner = Builder(block, location=b.location)
+        block.finish(term.value for term in build(inner, *[Term(inner, value) for value in block.arguments]))
+        regions.append(block)
+    loop = b.insert(Op(WHILE, [term.value for term in initial], types, {}, b.location, regions))
+    infer(loop)
+    return [Term(b, result) for result in loop.results]
 
 
 def _become(op: Op, definition: OpDef) -> Sequence[Value]:

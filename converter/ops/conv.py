@@ -69,7 +69,9 @@ CONV_2D = tfl.define(
     attrs=NO_ACTIVATION,
     shape=_conv_shape,
     weights=Weights(channel_axis=0),
-    kernel=Kernel("CONV_2D", FLOAT, "Conv2DOptions", version=_conv_version, fields=bias_type, integer=RESCALES),
+    kernel=Kernel(
+        "CONV_2D", FLOAT, "Conv2DOptions", version=_conv_version, fields=bias_type, integer=RESCALES, nonempty_axes=(0,)
+    ),
 )
 DEPTHWISE_CONV_2D = tfl.define(
     "depthwise_conv_2d",
@@ -77,7 +79,14 @@ DEPTHWISE_CONV_2D = tfl.define(
     attrs=NO_ACTIVATION,
     shape=lambda x, filter, bias, *, op: _convolved_shape(x, filter, op.attrs, 3),
     weights=Weights(channel_axis=3),
-    kernel=Kernel("DEPTHWISE_CONV_2D", FLOAT, "DepthwiseConv2DOptions", version=_depthwise_version, integer=RESCALES),
+    kernel=Kernel(
+        "DEPTHWISE_CONV_2D",
+        FLOAT,
+        "DepthwiseConv2DOptions",
+        version=_depthwise_version,
+        integer=RESCALES,
+        nonempty_axes=(0,),
+    ),
 )
 CONV_3D = tfl.define(
     "conv_3d",
@@ -99,6 +108,10 @@ def convolve(b: Builder, x: Value, filter: Value, **window: object) -> Value:
     channels, (_, _, depth, outputs) = shape_of_rank(x, 4)[3], shape_of_rank(filter, 4)
     if depth == 1 and isinstance(channels, int) and isinstance(outputs, int) and channels > 1:
         return _convolve_depthwise(b, x, filter, channels, **window)
+    if depth == 1 and isinstance(outputs, int) and not isinstance(channels, int):
+        # XNNPACK settles the number of groups before it knows the channels, so each output gets a channel of its own.
+        sources = b.floor_div(b.mul(list(range(outputs)), size_of(b, x, 3)), outputs)
+        return _convolve_depthwise(b, b.gather(x, sources, axis=3), filter, outputs, **window)
     filter = b.transpose(filter, [3, 0, 1, 2])
     return b.conv_2d(x, filter, zero_bias(b, filter, 0), **window)
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
 
-from ..ir import UNKNOWN, Block, Builder, DType, Kernel, Op, Shape, TensorType, Value, tf, tfl
+from ..ir import UNKNOWN, Builder, DType, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.dims import unify
-from ..ir.inference import infer
 from ..ir.types import FLOAT32, INT32
 from .common import known_dims, shape_of_rank
-from .control import WHILE
+from .control import build_loop
 from .joining import SPLIT
 from .kernels import FLOAT
 from .quantization import TINY
@@ -30,7 +28,7 @@ NON_MAX_SUPPRESSION_V4 = tfl.define(
     "non_max_suppression_v4",
     "boxes, scores, limit: int32, iou_threshold, score_threshold -> int32",  # gives padded indices, and their count
     shape=_selection_shapes,
-    kernel=Kernel("NON_MAX_SUPPRESSION_V4", FLOAT),
+    kernel=Kernel("NON_MAX_SUPPRESSION_V4", FLOAT, searches=True),
 )
 
 
@@ -89,22 +87,6 @@ def _suppress(boxes: Term, scores: Term, limit: Term, iou_threshold: Term, score
     return order.take(_first(picks, found))
 
 
-def _loop(
-    b: Builder, initial: Sequence[Term], goes_on: Callable[..., Term], step: Callable[..., Sequence[Term]]
-) -> list[Term]:
-    """A loop that keeps its shapes. The functions take a builder and what is carried."""
-    types = [TensorType(term.value.dtype, term.value.shape) for term in initial]
-    regions = []
-    for build in (lambda *arguments: [goes_on(*arguments)], step):
-        block = Block(types)
-        inner = Builder(block, location=b.location)
-        block.finish(term.value for term in build(inner, *[Term(inner, value) for value in block.arguments]))
-        regions.append(block)
-    loop = b.insert(Op(WHILE, [term.value for term in initial], types, {}, b.location, regions))
-    infer(loop)
-    return [Term(b, result) for result in loop.results]
-
-
 def _with_row(table: Term, index: Term, row: Term) -> Term:
     starts = size_vector(table.b, [index, *[0] * row.value.rank])
     return table.apply("dynamic_update_slice", table, row.with_axes(0), starts)
@@ -140,7 +122,7 @@ def _suppress_softly(
         return [found + 1, decayed, _with_row(picks, found, best), _with_row(kept, found, current.take(best))]
 
     initial = [Term(b, 0), scores, _zeros(INT32, limit + 1), _zeros(FLOAT32, limit + 1)]
-    found, _, picks, kept = _loop(b, initial, goes_on, step)
+    found, _, picks, kept = build_loop(b, initial, goes_on, step)
     return _first(picks, found), _first(kept, found)
 
 
@@ -191,7 +173,7 @@ def _combined_non_max_suppression(
         return [row + 1, _with_row(picks, row, chosen), _with_row(counts, row, found)]
 
     initial = [Term(b, 0), _zeros(INT32, rows, width), _zeros(INT32, rows)]
-    _, picks, counts = _loop(b, initial, lambda _, row, *__: row < rows, step)
+    _, picks, counts = build_loop(b, initial, lambda _, row, *__: row < rows, step)
 
     length = Term(b, total_limit)
     length = length.at_most(Term(b, class_limit) * classes) if pad_per_class else length
@@ -199,7 +181,7 @@ def _combined_non_max_suppression(
     best, slots = _top(candidates.reshape(batch, classes * width), length.at_most(classes * width))
     found = counts.reshape(batch, classes).reduce("sum", 1).at_most(length)
     is_found = slots.sizes[1].indices() < found.with_axes(1)
-    labels = slots // width
+    labels = slots // width.at_least(1)
     sources = labels.at_most(variants - 1) * count + picks.reshape(batch, classes * width).take(slots, 1, 1)
     corners = boxes.reshape(batch, variants * count, 4).take(sources, 1, 1)
     corners = is_found.with_axes(2).choose(corners.clip(0, 1) if clip_boxes else corners, 0)

@@ -28,7 +28,7 @@ WHERE = tfl.define(
     "condition -> int64",
     shape=lambda condition: (UNKNOWN, condition.rank),
     fold=np.argwhere,
-    kernel=Kernel("WHERE", BOOLEAN),
+    kernel=Kernel("WHERE", BOOLEAN, searches=True),
 )
 ONE_HOT = tfl.define(
     "one_hot",

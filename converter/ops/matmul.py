@@ -72,7 +72,15 @@ BATCH_MATMUL = tfl.define(
     attrs={"adj_x": False, "adj_y": False},
     shape=_batch_matmul_shape,
     fold=_batch_matmul,
-    kernel=Kernel("BATCH_MATMUL", FLOAT, "BatchMatMulOptions", 5, versions(int8=2, int16=3), integer=RESCALES),
+    kernel=Kernel(
+        "BATCH_MATMUL",
+        FLOAT,
+        "BatchMatMulOptions",
+        5,
+        versions(int8=2, int16=3),
+        integer=RESCALES,
+        nonempty_axes=(-2, -1),
+    ),
 )
 FULLY_CONNECTED = tfl.define(
     "fully_connected",

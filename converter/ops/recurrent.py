@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..ir import Block, Builder, Effect, Kernel, Op, Shape, Value, tf, tfl
-from ..ir.inference import infer
+from ..ir import Builder, Effect, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.types import INT32
 from .common import shape_of_rank
-from .control import WHILE
+from .control import build_loop
 from .joining import SPLIT, concatenate
 from .kernels import FLOAT, on_micro
 from .sizes import size_of, vector
+from .terms import Term
 
 
 def _sequence_shape(x: Value, *weights: Value) -> Shape:
@@ -67,18 +67,16 @@ def _lstm(b: Builder, steps: Value, xs: Value, cell: Value, h: Value, *weights: 
     sizes = [size_of(b, xs, 0), size_of(b, xs, 1), size_of(b, cell, 1)]
     steps = b.cast(b.reshape(steps, []), dtype=INT32)
     initial = [b.constant(0), cell, h, *[b.fill(vector(b, sizes), b.constant(0, xs.dtype))] * len(op.results)]
-    types = [value.type for value in initial]
-    condition, body = Block(types), Block(types)
-    condition.finish([Builder(condition, location=b.location).less(condition.arguments[0], steps)])
 
-    inside, (time, cell, h, *stacks) = Builder(body, location=b.location), body.arguments
-    rows = _lstm_cell(inside, inside.gather(xs, time, axis=0), cell, h, *weights, op=op)
-    place = vector(inside, [time, 0, 0])
-    stacks = [
-        inside.dynamic_update_slice(stack, inside.expand_dims(row, 0), place)
-        for stack, row in zip(stacks, rows, strict=True)
-    ]
-    body.finish([inside.add(time, 1), rows[1], rows[-1], *stacks])
-    loop = b.insert(Op(WHILE, initial, types, {}, b.location, [condition, body]))
-    infer(loop)
-    return loop.results[3:]
+    def step(inside: Builder, *carried: Term) -> list[Term]:
+        time, cell, h, *stacks = (term.value for term in carried)
+        rows = _lstm_cell(inside, inside.gather(xs, time, axis=0), cell, h, *weights, op=op)
+        place = vector(inside, [time, 0, 0])
+        stacks = [
+            inside.dynamic_update_slice(stack, inside.expand_dims(row, 0), place)
+            for stack, row in zip(stacks, rows, strict=True)
+        ]
+        return [Term(inside, value) for value in (inside.add(time, 1), rows[1], rows[-1], *stacks)]
+
+    results = build_loop(b, [Term(b, value) for value in initial], lambda _, time, *rest: time < steps, step)
+    return [term.value for term in results[3:]]

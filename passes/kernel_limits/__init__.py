@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...converter.errors import Unsupported
 from ...converter.ir import YIELD, Module, Op, Replacement, Rewriter, Rule, rewrite, rule_on, tfl
 from ...converter.ir.inference import infer
+from ...converter.ir.rewriter import RuleIndex
 from ...converter.ir.types import COMPLEX128, FLOAT64
 from ...converter.ops.carried import Carried
 from ...converter.targets import LITERT, Target
@@ -14,6 +15,7 @@ from ..refusal import refusal
 from ..registry import register
 from .dtypes import fit_dtypes, missing_dtype
 from .empty import empty_rules
+from .nothing_found import FoundSizes, pad_what_may_be_empty, protect_what_may_be_empty
 from .overwriting import protect_shared_buffers
 from .ranks import fit_rank, highest_rank
 
@@ -27,6 +29,10 @@ def fit_kernels(module: Module, context: Context) -> None:
 
         rules.insert(0, float_substitutes(context.target))
     rewrite(module, rules)
+    for function in module.functions.values():
+        if found := FoundSizes(function.body):
+            pad_what_may_be_empty(found)
+            Rewriter(function.body, RuleIndex(rules)).run()
 
 
 @register("fit-target")
@@ -40,8 +46,9 @@ def fit_target(module: Module, context: Context) -> None:
 
 @register("protect-buffers")
 def protect_buffers(module: Module, context: Context) -> None:
-    """Copy each tensor that LiteRT would overwrite while it is still needed. No rewrite or reordering may follow."""
+    """Keep LiteRT from overwriting a needed tensor, or tripping on an empty one. No rewrite or reordering may follow."""
     for function in module.functions.values():
+        protect_what_may_be_empty(function.body)
         protect_shared_buffers(function.body, context.target)
 
 
@@ -72,12 +79,14 @@ def _rank_rules(target: Target) -> list[Rule]:
 
 def check_kernels(module: Module, target: Target = LITERT) -> None:
     """The last check before a flatbuffer is written."""
-    reasons = {op: reason for op in module.walk() if op.definition is not YIELD and (reason := _fault(op, target))}
+    reasons = {
+        op: reason for op in module.walk() if op.definition is not YIELD and (reason := kernel_fault(op, target))
+    }
     if reasons:
         raise refusal(reasons)
 
 
-def _fault(op: Op, target: Target) -> str | None:
+def kernel_fault(op: Op, target: Target) -> str | None:
     if op.definition.kernel is None:
         return "it is not a TFLite op; the pipeline needs the passes inline, freeze-variables and legalize"
     is_users_own = not str(op.attrs.get("custom_code", "Flex")).startswith("Flex")

@@ -12,7 +12,7 @@ _OBSERVERS = re.compile(r".*Summary(V2)?|Write.*|Print(V2)?")
 _LEFTOVERS = re.compile(
     r"Assert|NoOp|Assign.*|(Resource)?(Sparse)?Apply.*|(Resource)?Scatter(?!Nd$).*|Save.*|Restore.*|MergeV2Checkpoints"
     r"|ShardedFile.*|Queue.*|.*Queue(V2)?|.*Iterator.*|.*Dataset(V\d)?|Is(Variable)?Initialized|VarIsInitializedOp"
-    r"|InitializeTable.*|LookupTableImportV2|TensorArray(Write|Scatter|Close|Size)?V\d|Switch|LoopCond"
+    r"|InitializeTable.*|LookupTableImportV2|TensorArray(Write|Scatter|Close|Size)?V\d|Switch|_SwitchN|LoopCond"
 )
 _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")
 _STORED = VARIABLES | {"Const", "PlaceholderWithDefault"}
@@ -71,7 +71,7 @@ def _is_bystander(node: Node) -> bool:
 
 
 def _is_leftover(node: Node, copied: Node) -> bool:
-    is_pivot = copied.op == "Switch"
+    is_pivot = copied.op in ("Switch", "_SwitchN")
     is_idle = node.op == "Identity" and copied.op in _STORED
     return is_pivot or is_idle or _is_bystander(node) or bool(_LEFTOVERS.fullmatch(node.op))
 
