@@ -36,10 +36,17 @@ def uneven_block(activation, gated=False):
     return block
 
 
+@pytest.fixture
+def options(tmp_path):
+    """With these, no op is widened and no result refused."""
+    (tmp_path / "int8.toml").write_text('[[rule]]\nmode = "int8"\n')
+    return {"recipe": tmp_path / "int8.toml", "min_snr": -100}
+
+
 @pytest.mark.parametrize("gated", [False, True])
 @pytest.mark.parametrize("activation", [tf.nn.relu, tf.nn.relu6, tf.nn.leaky_relu, tf.nn.silu, hard_swish])
-def test_equalization_rescues_uneven_channels(activation, gated):
-    block, options = uneven_block(activation, gated), {"integer_only": True, "min_snr": -100}
+def test_equalization_rescues_uneven_channels(activation, gated, options):
+    block = uneven_block(activation, gated)
     equalized = Quantized(block, IMAGES, **options)
     assert equalized.precisions == {"int8"}
     assert "HARD_SWISH" not in equalized.ops and equalized.ops["QUANTIZE"] == 1
@@ -62,11 +69,10 @@ def test_equalization_leaves_the_float_model_as_it_is():
     assert equalized.snr() > 100
 
 
-def test_a_range_leaves_out_what_its_reader_ignores():
+def test_a_range_leaves_out_what_its_reader_ignores(options):
     def squashed(x):
         return tf.tanh(dense(x) * np.float32([60] + [1] * 15))
 
-    options = {"integer_only": True, "min_snr": -100}
     assert (
         Quantized(squashed, ROWS, **options).snr()
         > Quantized(squashed, ROWS, skip_pass=["trim-ranges", "equalize-channels"], **options).snr() + 6
@@ -207,7 +213,7 @@ def test_bytes_for_pixels_need_no_float():
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("flags", "message"),
     [
         ({"quantize": "int8"}, "give samples of its inputs with --calibration"),
         ({"quantize": "dynamic", "integer_only": True}, "--integer-only is for full-integer"),
@@ -216,9 +222,9 @@ def test_bytes_for_pixels_need_no_float():
         ({"default_range": "6:0"}, "is empty"),
     ],
 )
-def test_options_that_make_no_sense(options, message):
+def test_options_that_make_no_sense(flags, message):
     with pytest.raises(UsageError, match=message):
-        Quantized(dense, ROWS, calibrated=False, **options)
+        Quantized(dense, ROWS, calibrated=False, **flags)
 
 
 def test_a_recipe_sets_each_op(tmp_path):

@@ -62,16 +62,21 @@ def _as_pair(b: Builder, x: Term, low: Term, high: Term, scale: Term, zero_point
     return quantization and b.dequantize(quantize(b, x.clip(low, high).value, quantization))
 
 
+def nudged(low: Term, high: Term, first: int, last: int) -> tuple[Term, Term, Term, Term]:
+    """Whether the range is unset, its scale and the inverse of that, and the level that stands for zero."""
+    # A range from 0 to 0 has not been trained yet, and gives zeros. Any width will do for the arithmetic then.
+    is_unset = low.equals(0) & high.equals(0)
+    width = is_unset.choose(1, high - low)
+    scale, factor = width / (last - first), (last - first) / width
+    return is_unset, scale, factor, (first - low / scale).clip(first, last).round_away()
+
+
 def _fake_quant(b: Builder, x: Value, low: Term, high: Term, op: Op, axis: int | None) -> Value:
     bits, narrow_range = op.attrs["num_bits"], op.attrs["narrow_range"]
     if not 2 <= bits <= 16:
         raise ShapeError(f"it has {bits} bits, not 2 to 16")
     first, last = int(narrow_range), 2**bits - 1
-    # A range from 0 to 0 has not been trained yet, and gives zeros. Any width will do for the arithmetic then.
-    is_unset = low.equals(0) & high.equals(0)
-    width = is_unset.choose(1, high - low)
-    scale, factor = width / (last - first), (last - first) / width
-    zero_point = (first - low / scale).clip(first, last).round_away()
+    is_unset, scale, factor, zero_point = nudged(low, high, first, last)
     low, high = (first - zero_point) * scale, is_unset.choose(0, (last - zero_point) * scale)
 
     real, stored_zero = Term(b, x), zero_point - 2 ** (bits - 1)
@@ -163,7 +168,5 @@ def _round_trip_v1(
 
 
 ROUND_TRIPS = [
-    record
-    for record in tf.records.values()
-    if record.lower and record.lower.function.__module__ == __name__
+    record for record in tf.records.values() if record.lower and record.lower.function.__module__ == __name__
 ]

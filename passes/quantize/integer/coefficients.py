@@ -35,11 +35,16 @@ class Coefficients(NamedTuple):
     bias: Array  # as real numbers
 
 
+def least_scales(layer: Layer, given: Grid, wanted: Grid) -> Array:
+    """For each output, the finest step of its weights that the kernels can take."""
+    return np.maximum(np.abs(layer.bias) / _LARGEST_BIAS[given.bits], _LEAST_GAIN * wanted.scale) / given.scale
+
+
 def round_layer(layer: Layer, seen: Statistics | None, given: Grid, wanted: Grid, how: Rounding) -> Coefficients:
     """`given` and `wanted` are the grids of the input, which `seen` describes, and of the result."""
     weights, bias, peaks = layer.matrix(), layer.bias, layer.peaks
     trained = _trained_steps(weights.reshape(layer.outputs, -1), peaks) if how.is_trained else None
-    least = np.maximum(np.abs(bias) / _LARGEST_BIAS[given.bits], _LEAST_GAIN * wanted.scale) / given.scale
+    least = least_scales(layer, given, wanted)
     scales = np.maximum(peaks / _LIMIT if trained is None else trained, least).astype(np.float32)
     if how.per_tensor:
         scales[:] = scales.max()

@@ -22,7 +22,7 @@ from .sites import Use
 from .streams import Link, Stream, activation_of, can_scale, free_streams
 
 _ONE = np.ones((), np.float32)
-_LEAST_GAIN = 0.05
+_LEAST_GAIN = 0.05  # of a stream's noise, for which its weights are changed
 _PRICE_OF_GATES = 0.1  # of the noise, that one more MUL at every gate must save
 
 

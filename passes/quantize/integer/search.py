@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ....converter.errors import CheckError, ModelError
 from ....converter.fidelity import Fidelity, LayerFidelity
 from ....converter.ir import Module, Value
+from .budget import Budget
 from .grids import Grid
 from .job import FLOAT, Job
 from .planning import Plan
@@ -21,9 +21,7 @@ _MARGIN = 3.0  # over the floor that the user set
 _RUINOUS = 0.2  # of the noise: above the floor, only an op that causes this much is widened
 _WORTH_WIDENING = 1.0  # in dB
 _MOST_ROUNDS = 10
-_BOLDNESS = 4.0
-_SPARE_TIME, _SPARE_SHARE = 2e6, 0.05
-_TIME_OF_AN_ELEMENT, _SLOWDOWN = 8, 20  # of 16 bits, which XNNPACK leaves to the builtin kernels
+_BOLDNESS = 4.0  # by which the estimates may be taken as too low, in each round
 _NAMES_SHOWN = 5
 _PRECISIONS = {8: "int8", 16: "int16", FLOAT: "float32"}
 
@@ -47,14 +45,14 @@ def _improved(attempt: Callable[[], Trial], widths: Widths, bench: Bench) -> Tri
     trial, floor = attempt(), bench.job.min_snr
     goal = max(_GOOD_SNR, floor + _MARGIN)
     # 16-bit kernels are slow, so a result that passes gets only as many as are hardly noticed.
-    budget = _Budget(bench, is_tight=bench.job.integer_only and trial.snr >= floor)
-    for round in range(_MOST_ROUNDS):
+    budget = Budget(bench, is_tight=bench.job.integer_only and trial.snr >= floor)
+    for step in range(1, _MOST_ROUNDS + 1):
         if trial.snr >= goal:
             break
         saved, is_collapsed = widths.copy(), trial.snr < floor
         # The estimates are scaled to the measurement; by degrees, since they may have missed its cause.
         expected = sum(noise.amount for noise in trial.noises) or 1
-        factor = min(max(10 ** (-trial.snr / 10) / expected, 1), _BOLDNESS ** (round + 1))
+        factor = min(max(10 ** (-trial.snr / 10) / expected, 1), _BOLDNESS**step)
         if not _widen_noisiest(trial, widths, budget, 10 ** (-goal / 10) / factor, is_collapsed):
             if is_collapsed:
                 continue
@@ -71,26 +69,6 @@ def _improved(attempt: Callable[[], Trial], widths: Widths, bench: Bench) -> Tri
     return trial
 
 
-class _Budget:
-    """Of running time, in units of one 8-bit multiplication in a layer."""
-
-    def __init__(self, bench: Bench, is_tight: bool) -> None:
-        self._statistics = bench.job.statistics
-        self._left = _SPARE_TIME + _SPARE_SHARE * sum(map(self._time, bench.sites)) if is_tight else math.inf
-
-    def _time(self, site: Site) -> float:
-        results = (self._statistics[result] for result in site.results if result in self._statistics)
-        elements = sum(seen.rows_per_run * seen.lows.shape[1] for seen in results)
-        return elements * (_TIME_OF_AN_ELEMENT + (site.layer.taps * site.layer.depth if site.layer else 0))
-
-    def allows(self, sites: Iterable[Site]) -> bool:
-        time = _SLOWDOWN * sum(map(self._time, sites))
-        if time > self._left:
-            return False
-        self._left -= time
-        return True
-
-
 def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> Plan:
     """A site stays in float if a tensor of it has no range."""
     job = bench.job
@@ -98,16 +76,15 @@ def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> 
         widths.settle()
         plan = Plan(bench.sites, widths.of, job.statistics, fixed)
         lacking = [each for each in plan.groups if not each.is_fixed and not (each.range and each.range.is_finite)]
+        unseen = "no sample reaches it" if bench.has_data else "it has no range"
         for group in lacking:
-            unseen = "no sample reaches it" if bench.has_data else "it has no range"
             for site in group.sites:
                 widths.keep_float(site, "it is not finite" if group.range else unseen)
         if not lacking:
             break
-    ports = [site for site in bench.sites if site.port is not None and site in widths.reasons]
-    if ports:
+    if port := next((site for site in widths.reasons if site.port is not None), None):
         raise ModelError(
-            f"the {ports[0].kind} {ports[0].name!r} cannot be {job.port_type(ports[0])}, since {widths.reasons[ports[0]]}; "
+            f"the {port.kind} {port.name!r} cannot be {job.port_type(port)}, since {widths.reasons[port]}; "
             "give calibration data that covers it, or leave out --io-type"
         )
     floats = [site for site in bench.sites if widths.of[site] == FLOAT and site.port is None]
@@ -116,7 +93,7 @@ def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> 
     return plan
 
 
-def _widen_noisiest(trial: Trial, widths: Widths, budget: _Budget, allowed: float, is_collapsed: bool) -> bool:
+def _widen_noisiest(trial: Trial, widths: Widths, budget: Budget, allowed: float, is_collapsed: bool) -> bool:
     """Until the estimated noise is down to `allowed`. Short of a collapse, only an op that is ruinous alone goes."""
     left, widened = sum(noise.amount for noise in trial.noises), False
     for noise in trial.noises:
