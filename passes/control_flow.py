@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..converter.ir import YIELD, Block, Builder, Op, Replacement, Rewriter, TensorType, Value, rule_on
+from ..converter.ir import YIELD, Block, Builder, Op, Replacement, Rewriter, TensorType, Value, rule_on, tfl
 from ..converter.ir.effects import is_observable
 from ..converter.ir.inference import infer_block
 from ..converter.ops import control
@@ -93,6 +93,28 @@ def take_known_branch(b: Rewriter, op: Op) -> Replacement:
     if op.definition is CASE_REGION:
         return splice(b, op.regions[selector.item() if 0 <= selector.item() < len(op.regions) else -1])
     return splice(b, op.regions[0 if selector.item() else 1])
+
+
+@rule_on([tfl.equal, tfl.not_equal])
+def compare_equal_sizes(b: Rewriter, op: Op) -> Replacement:
+    """Python's `if` on two sizes is traced as a branch, even where they are one size. Its sides may differ in rank."""
+    left, right = (x.contents for x in op.operands)
+    if op.result.type.shape != () or left is None or right is None or left.item() != right.item():
+        return None
+    return b.constant(op.definition is tfl.equal)
+
+
+@rule_on([tfl.logical_and, tfl.logical_or, tfl.reduce_all, tfl.reduce_any])
+def short_circuit(b: Rewriter, op: Op) -> Replacement:
+    """One constant can settle a condition, as in `training and height > 224`."""
+    if op.result.type.shape != ():
+        return None
+    terms = op.operands
+    if not op.definition.elementwise:
+        terms = source.operands if (source := op.data.op) and source.definition is tfl.pack else []
+    verdict = op.definition in (tfl.logical_or, tfl.reduce_any)
+    is_settled = any((known := term.array()) is not None and verdict in known for term in terms)
+    return b.constant(verdict) if is_settled else None
 
 
 @rule_on(HOLDERS)
@@ -232,6 +254,8 @@ def unwrap_optional(b: Rewriter, op: Op) -> Replacement:
 
 RULES = [
     take_known_branch,
+    compare_equal_sizes,
+    short_circuit,
     bypass_fixed_slots,
     drop_unused_slots,
     merge_adjacent_branches,

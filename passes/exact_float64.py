@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
+
 import numpy as np
 
 from ..converter.ir import UNKNOWN, Builder, DType, Op, Replacement, Rewriter, Value, rule_on, tf, tfl
@@ -14,6 +16,10 @@ _ROUNDED_ONCE = {
     tf.Sqrt: tfl.sqrt,
 }  # fmt: skip
 """On float32 operands, these give in float32 just what rounding their float64 result does."""
+
+_SHORT = 2**25
+"""float64 holds the product of such a numerator and any size below 2**28 exactly."""
+_MAX_DEPTH = 6
 
 
 def _holds_sizes(x: Value) -> bool:
@@ -59,6 +65,31 @@ def _fraction(b: Builder, x: Value) -> tuple[Value, Value] | None:
     return b.cast(dividend, dtype=INT32), b.cast(divisor, dtype=INT32)
 
 
+def _multiple_of_size(x: Value, depth: int = _MAX_DEPTH) -> tuple[Value, Fraction] | None:
+    """`x` as a size times a short binary fraction, as in the margin of a central crop: (n - n * 0.875) / 2."""
+    if (source := _widened(x)) is not None:
+        return (source, Fraction(1)) if _holds_sizes(source) else None
+    op = x.op
+    if op is None or not depth or op.definition not in _ROUNDED_ONCE or len(op.operands) != 2:
+        return None
+    record, operands = _ROUNDED_ONCE[op.definition], op.operands
+    first, second = operands[::-1] if record is tfl.mul and operands[0].constant else operands
+    if (left := _multiple_of_size(first, depth - 1)) is None:
+        return None
+    size, factor = left
+    if record in (tfl.add, tfl.sub):
+        right = _multiple_of_size(second, depth - 1)
+        if right is None or right[0] is not size:
+            return None
+        factor += right[1] if record is tfl.add else -right[1]
+    elif second.type.shape == () and (number := second.array()) is not None and np.isfinite(number) and number:
+        factor *= Fraction(number.item()) ** (1 if record is tfl.mul else -1)
+    else:
+        return None
+    is_exact = 0 <= factor.numerator < _SHORT and factor.denominator.bit_count() == 1 and factor.denominator < 2**31
+    return (size, factor) if is_exact else None
+
+
 @rule_on([tf.Floor, tf.Ceil])
 def round_quotient(b: Rewriter, op: Op) -> Replacement:
     fraction = _fraction(b, op.data)
@@ -78,6 +109,10 @@ def narrow_before_cast(b: Rewriter, op: Op) -> Replacement:
         return b.cast(source, dtype=dtype)
     if dtype in (INT32, INT64) and (fraction := _fraction(b, x)):
         return b.cast(b.div(*fraction), dtype=dtype)
+    if dtype in (INT32, INT64) and x.dtype is FLOAT64 and (multiple := _multiple_of_size(x)):
+        size, factor = multiple
+        whole = b.floor_div(b.mul(b.cast(size, dtype=INT64), factor.numerator), factor.denominator)
+        return b.cast(whole, dtype=dtype)
     if dtype is not FLOAT32 or x.dtype is not FLOAT64 or x.op is None or x.op.definition not in _ROUNDED_ONCE:
         return None
     record = _ROUNDED_ONCE[x.op.definition]

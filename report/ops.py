@@ -228,7 +228,7 @@ Where an op is beyond its builtin's limits, the pass `fit-kernels` rewrites it e
 | int32 or int64 | Division, powers, matrix products and the like are built from other builtins, and keep every bit. |
 | uint64 | Arithmetic is refused. |
 | float16, bfloat16 | The model computes in float32. Weights stay at two bytes, and inputs and outputs keep their dtypes. A cast to half keeps its rounding where another cast, a comparison or a rounding op reads it. |
-| float64, complex128 | Refused without `--float64-as-float32`, which computes in single precision and keeps the dtypes of inputs and outputs. Constants need no flag, nor does a quotient of integers that is cast to int32, int64 or float32. |
+| float64, complex128 | Refused without `--float64-as-float32`, which computes in single precision and keeps the dtypes of inputs and outputs. Constants need no flag, nor does a quotient of integers that is cast to int32, int64 or float32, nor the margin of a central crop. |
 | Empty tensors | Those of static shape become constants. Where a mask or a suppression of boxes may select nothing, convolutions, pools, matrix products and softmax get one row of padding. They can still fail in LiteRT if the caller passes an empty input. |
 
 An int32 power that overflows does not wrap around.

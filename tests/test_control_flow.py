@@ -309,3 +309,34 @@ def test_long_stack_is_filled_in_blocks(length, width, unknown, loops):
     lengths = [length, 1, 32, 33, 64] if unknown else [length]
     calls = [(random(rows, width), i32(steps)) for rows in lengths for steps in (rows, rows - 1, 0)]
     assert check_calls(function, *calls, unknown=unknown).ops["WHILE"] == loops
+
+
+def test_a_branch_on_two_sizes_that_are_one():
+    def choose(x):
+        return -tf.cond(tf.not_equal(tf.shape(x)[0], tf.shape(x @ x)[0]), lambda: x[None], lambda: x)
+
+    assert "IF" not in check_calls(choose, (random(2, 2),), (random(3, 3),), unknown="all").ops
+
+
+def test_a_branch_on_two_sizes_that_may_differ():
+    def choose(x):
+        return tf.cond(tf.equal(tf.shape(x)[0], tf.shape(x)[1]), lambda: x + 1, lambda: -x)
+
+    assert "IF" in check_calls(choose, (random(2, 2),), (random(2, 3),), unknown="all").ops
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize(
+    ("combine", "settling"),
+    [
+        (tf.logical_and, False),
+        (tf.logical_or, True),
+        (lambda *terms: tf.reduce_all(terms), False),
+        (lambda *terms: tf.reduce_any(terms), True),
+    ],
+)
+def test_one_constant_can_settle_a_condition(combine, settling, constant):
+    def choose(x):
+        return tf.cond(combine(constant, x > 0), lambda: x + 1, lambda: -x)
+
+    assert ("IF" not in check_calls(choose, (np.float32(2),), (np.float32(-3),)).ops) == (constant == settling)

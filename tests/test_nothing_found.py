@@ -64,6 +64,7 @@ def test_sizes_that_cannot_be_zero_cost_nothing():
 
 
 def test_a_branch_that_is_not_taken_need_not_fit_its_input():
+    @tf.function(input_signature=[tf.TensorSpec([None])] * 2)
     def add_if_alike(x, y):
         return tf.cond(tf.equal(tf.size(x), tf.size(y)), lambda: x + y, lambda: tf.concat([x, y], 0))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from click.testing import CliRunner
+from flows import check_calls
 from oracle import assert_converts, check_function, convert_function, random, trace
 from tflc.cli import main
 from tflc.converter.errors import ModelError
@@ -109,3 +110,15 @@ def test_float64_needs_no_flag_where_the_result_is_the_same():
 def test_float64_that_matters_is_refused(function):
     with pytest.raises(ModelError, match="--float64-as-float32"):
         convert_function(function, np.int32([30]))
+
+
+@pytest.mark.parametrize("fraction", [0.875, 0.6])
+def test_a_central_crop_of_any_image_needs_no_flag(fraction):
+    images = [(random(height, width, 3),) for height, width in [(10, 14), (16, 35), (299, 5)]]
+    crop = tf.function(lambda x: tf.image.central_crop(x, fraction), input_signature=[tf.TensorSpec([None, None, 3])])
+    check_calls(crop, *images, unknown=[0, 1])
+
+
+def test_a_fraction_of_a_size_that_float64_rounds_needs_the_flag():
+    with pytest.raises(ModelError, match="float64-as-float32"):
+        convert_function(lambda x: tf.cast(tf.cast(tf.size(x), tf.float64) * 0.7, tf.int32), random(10), unknown=[0])

@@ -46,7 +46,7 @@ def fit_target(module: Module, context: Context) -> None:
 
 @register("protect-buffers")
 def protect_buffers(module: Module, context: Context) -> None:
-    """Keep LiteRT from overwriting a needed tensor, or tripping on an empty one. No rewrite or reordering may follow."""
+    """Keep LiteRT from overwriting a needed tensor or failing on an empty one. No rewrite or reordering may follow."""
     for function in module.functions.values():
         protect_what_may_be_empty(function.body)
         protect_shared_buffers(function.body, context.target)
