@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..converter.errors import UsageError
+from ..converter.errors import CheckError, UsageError
 from ..converter.fidelity import Fidelity
 from ..converter.formats.tensorflow import Selection
 from ..converter.ir import VARIABLE, YIELD, Module, TensorType
 from ..converter.ir.liveness import peak_bytes
-from ..converter.output import Drafts, check_writable
+from ..converter.output import Drafts, check_writable, replacing
 from ..converter.targets import LITERT, choose_target
 from ..options import Options
 from ..passes.advice import with_advice
@@ -27,10 +27,12 @@ from ..passes.refusal import Refusal
 from ..passes.registry import Step
 from .builds import check_apart, check_budgets, depfile_text, files_among
 from .files import check_output, draft_module, output_suffix, pipeline_for, read_source, runnable_draft
+from .placing import devices_of, placement_of
 from .quantizing import prepare_quantization
 from .stages import Stages, without_cycle_collection
 
 if TYPE_CHECKING:
+    from ..converter.devices.placement import Placement
     from ..converter.runtime.verification.results import Verification
     from .describing import Chronicle
 
@@ -55,6 +57,7 @@ class Result(NamedTuple):
     files_read: list[Path]
     verification: Verification | None = None  # if one was asked for
     fidelity: Fidelity | None = None  # of a full-integer model
+    placement: Placement | None = None  # if devices were given
     notes: Sequence[str] = ()  # choices that were made for the user
     printed: Sequence[tuple[str, str]] = ()  # each pass that `print_after` names, and the MLIR text after it
 
@@ -85,6 +88,7 @@ class _Conversion:
         self._context = context = Context(observer)
         context.target = choose_target(options.target, options.runtime_version)
         context.target.check_quantization(options.quantize)
+        context.devices = devices_of(options.devices)
         prepare_quantization(context, options)
         self._steps = steps = self._plan()
         self._printed = {
@@ -105,15 +109,21 @@ class _Conversion:
 
     def run(self, drafts: Drafts) -> Result:
         module, files = self._read()
-        written = self._lower_and_write(module, drafts)
-        size, interfaces = written.stat().st_size, _interfaces(module)
-        check_budgets(self._options, size, {each.key: each.peak_bytes for each in interfaces})
-        verification = self._verify(module, written, drafts)
+        size = None
+        try:
+            written = self._lower_and_write(module, drafts)
+            size, interfaces = written.stat().st_size, _interfaces(module)
+            check_budgets(self._options, size, {each.key: each.peak_bytes for each in interfaces})
+            verification = self._verify(module, written, drafts)
+        except CheckError as failure:
+            self._report_failure(module, files, size, failure)
+            raise
         files = files_among([*files, *self._context.files_read])
         check_apart(self._outputs, files)
         counts = Counter(op.name for op in module.walk() if op.definition not in (YIELD, VARIABLE))
         timings, fidelity = self._stages.timings, self._context.fidelity
-        result = Result(self._output, size, interfaces, counts, timings, files, verification, fidelity)
+        placement = placement_of(module, self._context)
+        result = Result(self._output, size, interfaces, counts, timings, files, verification, fidelity, placement)
         self._write_side_files(module, result, drafts)
         return result
 
@@ -171,16 +181,40 @@ class _Conversion:
 
     def _write_side_files(self, module: Module, result: Result, drafts: Drafts) -> None:
         options = self._options
-        if self._chronicle and options.report is not None:
-            from ..report.page import render
-
+        if options.report is not None:
             with self._stages.run("report"), drafts.open(Path(options.report)) as file:
-                suffix = output_suffix(self._output, options.format)
-                found = self._chronicle.describe(module, result.timings, (suffix, result.size))
-                file.write(render(found, self._output, result.verification, result.fidelity))
+                file.write(self._page(module, result.size, result.placement, result.verification))
         if options.depfile is not None:
             with drafts.open(Path(options.depfile)) as file:
                 file.write(depfile_text(self._output, result.files_read))
+
+    def _report_failure(self, module: Module, files: list[Path], size: int | None, failure: CheckError) -> None:
+        """The report alone is written, since it shows where the bytes or the errors come from."""
+        if (report := self._options.report) is None:
+            return
+        from ..converter.runtime.verification.results import MismatchError
+
+        check_apart(self._outputs, [*files, *self._context.files_read])
+        verification = failure.verification if isinstance(failure, MismatchError) else None
+        with self._stages.run("report"), replacing(Path(report)) as file:
+            file.write(self._page(module, size, None, verification, str(failure)))
+        self._observer.note(f"{str(report)!r} shows the model that failed")
+
+    def _page(
+        self,
+        module: Module,
+        size: int | None,
+        placement: Placement | None,
+        verification: Verification | None,
+        failure: str | None = None,
+    ) -> bytes:
+        """`size` is None if the passes did not finish."""
+        from ..report.page import render
+
+        assert self._chronicle is not None
+        converted = None if size is None else (output_suffix(self._output, self._options.format), size)
+        found = self._chronicle.describe(module, self._stages.timings, converted)._replace(placement=placement)
+        return render(found, self._output, verification, self._context.fidelity, failure)
 
 
 def _interfaces(module: Module) -> list[Interface]:

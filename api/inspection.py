@@ -15,7 +15,7 @@ from ..converter.formats.tensorflow.files import find_model_file
 from ..converter.ir import Module
 from ..converter.output import check_writable, replacing
 from ..passes.advice import with_advice
-from ..passes.context import Observer
+from ..passes.context import Context, Observer
 from ..passes.kernel_limits import check_kernels
 from ..passes.manager import run_pipeline
 from ..passes.pipelines import plan
@@ -23,6 +23,7 @@ from ..passes.refusal import Refusal
 from .builds import check_apart
 from .describing import Chronicle, format_of, size_of
 from .files import is_tflite, read_source
+from .placing import devices_of, placement_of
 from .stages import Stages, without_cycle_collection
 
 __all__ = ["Inspection", "inspect"]
@@ -35,12 +36,14 @@ def inspect(
     selection: Selection = Selection(),  # noqa: B008 - immutable
     report: Path | None = None,
     observer: Observer | None = None,
+    devices: object = None,
 ) -> Inspection:
     """Describe `model`, and write the description to `report` as a web page.
 
     That a model does not convert is a finding, and no error. A file that cannot be read is one.
     """
-    stages = Stages(observer or Observer())
+    stages, context = Stages(observer or Observer()), Context()
+    context.devices = devices_of(devices)
     if report is not None:
         check_writable(report)
     with without_cycle_collection():
@@ -56,8 +59,9 @@ def inspect(
             with Stages(Observer()).run("inspect"):
                 if is_tflite(model):  # its notes are on what a rewrite would lose
                     inspection = Chronicle(model, module, files, ()).describe(module, (), None)
+                    inspection = inspection._replace(placement=placement_of(module, context))
                 else:
-                    inspection = _trial(module, selection, Chronicle(model, module, files, notes), stages)
+                    inspection = _trial(module, selection, Chronicle(model, module, files, notes), stages, context)
         if report is not None:
             from ..report.page import render
 
@@ -67,7 +71,7 @@ def inspect(
     return inspection
 
 
-def _trial(module: Module, selection: Selection, chronicle: Chronicle, stages: Stages) -> Inspection:
+def _trial(module: Module, selection: Selection, chronicle: Chronicle, stages: Stages, context: Context) -> Inspection:
     """Convert as `convert` does by default, and keep nothing."""
     from ..converter.formats.tflite import write_tflite
 
@@ -82,7 +86,7 @@ def _trial(module: Module, selection: Selection, chronicle: Chronicle, stages: S
         check_kernels(cut)
 
     try:
-        run_pipeline(module, plan(), around_pass)
+        run_pipeline(module, plan(), around_pass, context=context)
         check_kernels(module)
     except Refusal as refusal:
         with stages.run("find-a-cut"):
@@ -94,7 +98,9 @@ def _trial(module: Module, selection: Selection, chronicle: Chronicle, stages: S
     with stages.run("write"), TemporaryFile() as scratch:
         write_tflite(module, scratch)
         size = scratch.tell()
-    return chronicle.describe(module, stages.timings, ("TFLite", size))
+    return chronicle.describe(module, stages.timings, ("TFLite", size))._replace(
+        placement=placement_of(module, context)
+    )
 
 
 def _as_read(selection: Selection, chronicle: Chronicle) -> Inspection:

@@ -61,7 +61,8 @@ def inspect(model: FilePath | object, **keywords: Any) -> Inspection:
 
     options = InspectOptions(**keywords)
     with _on_disk(model, select(options)) as (path, selection):
-        return inspection.inspect(path, selection, None if options.report is None else Path(options.report))
+        report = None if options.report is None else Path(options.report)
+        return inspection.inspect(path, selection, report, devices=options.devices)
 
 
 def _path(value: object, name: str) -> Path:

@@ -73,6 +73,10 @@ def _show(result: Result, elapsed: float, is_verbose: bool) -> None:
     for interface in result.interfaces:
         terminal.show_interface(*interface)
     terminal.show_ops(result.op_counts.most_common(), is_verbose)
+    if result.placement:
+        from ..report.placement import show_placement
+
+        show_placement(result.placement)
     if result.fidelity:
         from ..report.fidelity import show_fidelity
 

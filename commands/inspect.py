@@ -26,7 +26,7 @@ def inspect(model: Path, **flags: Any) -> None:
 
         with watching(quiet=options.json) as observer:
             report = None if options.report is None else Path(options.report)
-            found = inspection.inspect(model, select(options), report, observer)
+            found = inspection.inspect(model, select(options), report, observer, options.devices)
     if options.json:
         from ..report.machine import show_result
 

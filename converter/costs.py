@@ -48,19 +48,19 @@ def graphs_of(module: Module) -> list[Graph]:
     graphs = []
     for function in sorted(module.functions.values(), key=lambda function: function.signature is None):
         key, inputs, outputs = function.signature or (function.name, (), ())
-        for title, block in _blocks(key, function.body):
+        for title, block in titled_blocks(key, function.body):
             names = (inputs, outputs) if block is function.body else ((), ())
             graphs.append(Graph(title, function.name, _layers(block, *names, counted)))
     return graphs
 
 
-def _blocks(title: str, block: Block) -> Iterator[tuple[str, Block]]:
+def titled_blocks(title: str, block: Block) -> Iterator[tuple[str, Block]]:
     yield title, block
     for op in block.ops():
         roles = ("condition", "body") if "while" in op.name.lower() else ("then", "else")
         for index, region in enumerate(op.regions):
             role = roles[index] if len(op.regions) == len(roles) else f"region {index}"
-            yield from _blocks(f"{op.location or op.name}: {role}", region)
+            yield from titled_blocks(f"{op.location or op.name}: {role}", region)
 
 
 def _layers(block: Block, inputs: Sequence[str], outputs: Sequence[str], counted: set[object]) -> list[Layer]:

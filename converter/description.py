@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .costs import Graph
+from .devices.placement import Placement
 from .ir import TensorType
 
 
@@ -63,3 +64,4 @@ class Inspection(NamedTuple):
     graphs: Sequence[Graph] = ()  # as converted, or as read if it does not convert
     stages: Sequence[StageFacts] = ()
     notes: Sequence[str] = ()
+    placement: Placement | None = None  # if devices were given

@@ -8,7 +8,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from .declaring import FilePath, Flag, OptionSet
-from .values import byte_count, c_identifier, comma_separated, named_shapes, numbers, path_or_samples, release
+from .values import (
+    byte_count,
+    c_identifier,
+    comma_separated,
+    device_list,
+    named_shapes,
+    numbers,
+    path_or_samples,
+    release,
+)
 
 # The headings of --help, in order.
 GROUPS = (
@@ -122,6 +131,10 @@ class Options(OptionSet):
     runtime_version: Annotated[
         str | None,
         Flag(TARGET, "Write only what this release of TensorFlow Lite can run, from 2.14 on.", "2.14", parse=release),
+    ] = None
+    devices: Annotated[
+        FilePath | Sequence[FilePath] | None,
+        Flag(TARGET, "Place the ops on these devices: cpu, gpu, or .toml files.", "cpu,gpu", parse=device_list),
     ] = None
     batch_size: Annotated[
         int | None,

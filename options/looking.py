@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
-from . import CHECKS, FILES, MESSAGES, Options, ReadOptions
+from . import CHECKS, FILES, MESSAGES, TARGET, Options, ReadOptions
 from .declaring import FilePath, Flag, OptionSet, declared
 from .values import named_shapes, path_or_samples
 
@@ -58,6 +58,7 @@ class InspectOptions(ReadOptions):
     """The keywords of `tflc.inspect`."""
 
     report: Annotated[FilePath | None, _as_in(Options, "report", FILES)] = None
+    devices: Annotated[FilePath | Sequence[FilePath] | None, _as_in(Options, "devices", TARGET)] = None
 
 
 class InspectFlags(InspectOptions):

@@ -31,6 +31,17 @@ def comma_separated(value: Any) -> tuple[str, ...]:
     return tuple(word.strip() for word in words if word.strip())
 
 
+def device_list(value: Any) -> tuple[Any, ...]:
+    """Names, and the paths of files."""
+    items = value if isinstance(value, list | tuple) else [value]
+    words = [word for item in items for word in ([item] if isinstance(item, os.PathLike) else comma_separated(item))]
+    if not words:
+        raise ValueError("takes cpu, gpu or .toml files, apart by commas")
+    return tuple(
+        word if isinstance(word, str) and not word.lower().endswith(".toml") else file_path(word) for word in words
+    )
+
+
 def numbers(value: Any) -> tuple[float, ...]:
     words = value.strip("[]() ").split(",") if isinstance(value, str) else value
     try:

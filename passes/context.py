@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ..converter.targets import LITERT, Target
 
 if TYPE_CHECKING:
+    from ..converter.devices.choosing import Devices
     from ..converter.fidelity import Fidelity
     from ..converter.runtime.samples import Samples
     from .quantize.integer.job import Job
@@ -34,6 +35,7 @@ class Context:
     def __init__(self, observer: Observer | None = None) -> None:
         self.observer = observer or Observer()
         self.target: Target = LITERT  # `target.kernel(record)` is what it can run, with its integer widths
+        self.devices: Devices | None = None
         self.files_read: list[Path] = []  # for the depfile, beyond the model's files and those that options name
         self.was_stablehlo = False  # its tfl ops were made early, with dtypes that the kernels may not take
         self.is_prequantized = False  # the model states integer arithmetic, which is to run on integer kernels

@@ -74,7 +74,8 @@ def _is_plain_conversion(op: Op) -> bool:
 def open_sizes(module: Module, context: Context) -> None:
     """Treat as unknown each size of a TFLite file's inputs that a program could change with resize_tensor_input."""
     stored = module.stored
-    if stored is None or context.target.is_micro:
+    devices = context.devices.listed if context.devices else ()
+    if stored is None or context.target.is_micro or any(device.needs_static_shapes for device in devices):
         return
     for function in module.entry_points:
         body = function.body

@@ -10,19 +10,19 @@ from .registry import Step, find_pass, parse_pipeline, parse_setting
 
 DEFAULT = """
     open-sizes, seal-ops,
-    pin-batch, expand-stablehlo-calls, inline, strip-attributes, freeze-variables, legalize-stablehlo,
+    pin-batch, expand-stablehlo-calls, strip-tpu, inline, strip-attributes, freeze-variables, legalize-stablehlo,
     infer-shapes, fold-constants, freeze-tables,
     compute-in-float32, recognize-activations, lower-tensor-lists, legalize, split-complex, cse,
     optimize-loops, choose-rnn-form, block-loops,
     fold-quantized-weights, simplify, recognize-activations, optimize-layout, fold-transposes, cse,
     fold-affine, fold-padding, fuse-activations, fuse-quantized-ops, merge-projections,
     fit-kernels, quantize, fit-target, store-halves, cse, dce, optimize-op-order, tfl-partitioned-topological-sort,
-    unseal-ops, protect-buffers, close-sizes
+    unseal-ops, fit-devices, order-by-device, protect-buffers, close-sizes
 """
 
 FOR_GRAPH_DEF = """
-    pin-batch, inline, strip-attributes{keep=device}, freeze-variables, infer-shapes, fold-constants, freeze-tables,
-    fold-constants, cse, fold-batch-norms, unfuse-grouped-convolutions, dce
+    pin-batch, strip-tpu, inline, strip-attributes{keep=device}, freeze-variables, infer-shapes, fold-constants,
+    freeze-tables, fold-constants, cse, fold-batch-norms, unfuse-grouped-convolutions, dce
 """
 """Its passes leave tf ops."""
 
@@ -40,7 +40,7 @@ INTEGER_STEPS = """
 """
 """These follow `quantize` when any op is to compute in integers, unless the pipeline has its own."""
 
-_SAFE_UNSEALED = {"inline", "strip-attributes", "infer-shapes", "cse", "dce", "tfl-partitioned-topological-sort"}
+_SAFE_UNSEALED = ("inline", "strip-attributes", "infer-shapes", "cse", "dce", "tfl-partitioned-topological-sort")
 """These do no arithmetic, so what an op's numbers mean is nothing to them."""
 
 
@@ -86,7 +86,8 @@ def with_added(steps: list[Step], additions: Iterable[str]) -> list[Step]:
 def exposed_steps(steps: list[Step]) -> set[int]:
     """The places of the steps that count on seal-ops, as they do in the default pipeline, and do not come after it."""
     default = DEFAULT.replace(",", " ").split()
-    counting = set(default[default.index("seal-ops") + 1 : default.index("unseal-ops")]) - _SAFE_UNSEALED
+    counting = set(default[default.index("seal-ops") + 1 : default.index("unseal-ops")])
+    counting -= {*_SAFE_UNSEALED, "fit-kernels"}  # its work is the ops that a seal would hide for their rank or dtype
     exposed, is_sealed = set(), False
     for index, step in enumerate(steps):
         is_sealed = {"seal-ops": True, "unseal-ops": False}.get(step.pass_.name, is_sealed)

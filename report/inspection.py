@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from ..converter.costs import Graph
 from ..converter.description import Contents, Inspection, SignatureFacts
+from ..converter.devices.placement import Placement
+from .placement import by_reason, spell_estimate, spell_kinds, spell_time
 from .terminal import printable, spell_size
 
 _WIDTH = 100
@@ -30,6 +32,7 @@ def as_text(found: Inspection, every_op: bool = False) -> str:
         sections.append(_contents("converts to", found.converted))
     if found.runtime_version:
         sections[-1 if found.converted else 0].append(f"  runtime  TensorFlow Lite {found.runtime_version} or later")
+    sections += _placement(found.placement) if found.placement else ()
     sections += map(_layers, found.graphs if every_op else ())
     sections.append([f"note: {note}" for note in found.notes])
     if found.problem:
@@ -59,6 +62,20 @@ def _signature(signature: SignatureFacts) -> list[str]:
         lines.append(f"  compute  {spell_count(signature.multiply_adds)} multiply-adds{sizes}")
         lines.append(f"  memory   {spell_size(signature.peak_bytes)} of activations at the peak{sizes}")
     return lines
+
+
+def _placement(placement: Placement) -> list[list[str]]:
+    rows = [("#", "graph", "device", "compute", "ops", "first node")]
+    rows += [
+        (str(number), each.graph, each.device, spell_time(each.microseconds), spell_kinds(each.ops), each.ops[0].node)
+        for number, each in enumerate(placement.partitions)
+    ]
+    heading = [f"partitions on {', '.join(placement.devices)}", f"  estimate  {spell_estimate(placement)}"]
+    fallbacks = [
+        [f"falls back to the cpu: {reason}", *_table([(op.op, op.node) for op in ops])]
+        for reason, ops in by_reason(placement).items()
+    ]
+    return [[*heading, *_table(rows)], *fallbacks]
 
 
 def _layers(graph: Graph) -> list[str]:

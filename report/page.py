@@ -20,6 +20,7 @@ from ..converter.fidelity import Fidelity
 from . import layout
 from .findings import MEASURES, spell_error, spell_runs
 from .inspection import is_resizable, spell_count
+from .placement import spell_estimate, spell_kinds, spell_time
 from .terminal import printable, spell_size
 
 if TYPE_CHECKING:
@@ -66,7 +67,9 @@ def render(
     output: Path | None = None,
     verification: Verification | None = None,
     fidelity: Fidelity | None = None,
+    failure: str | None = None,
 ) -> bytes:
+    """`failure` is the message of the check that kept `output` from being written."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -77,6 +80,7 @@ def render(
     environment.filters.update(
         size=spell_size, count=spell_count, error=spell_error, text=_text, short=_short, duration=_duration, op=_op
     )
+    environment.filters.update(estimate=spell_estimate, kinds=spell_kinds, time=spell_time)
     script, style = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("page.js", "page.css"))
     placed = [
         [Placed(layer, f"op-{number}-{position}") for position, layer in enumerate(graph.layers)]
@@ -96,6 +100,7 @@ def render(
         found=found,
         name=_model_name(found.model),
         output=output and output.name,
+        failure=failure,
         version=version("tflc"),
         is_resizable=any(map(is_resizable, found.signatures)),
         verification=verification,

@@ -1,0 +1,1 @@
+"""Devices: what each can run, and what that is estimated to cost."""
