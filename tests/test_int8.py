@@ -304,7 +304,7 @@ def test_recurrent_layers(cell, tmp_path):
     assert converted.ops["DEQUANTIZE"] == 1
     for xnnpack in (True, False):
         [got] = Session(converted.content, xnnpack=xnnpack).run({"x": data}).values()
-        assert decibels(got, model(data).numpy()) > 24
+        assert decibels(got, model(data).numpy()) > 31
 
 
 def test_state_and_every_signature_are_calibrated(tmp_path):

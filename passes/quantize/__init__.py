@@ -114,12 +114,14 @@ def plan_quantization(module: Module, default_range: str, input_stats: str, cont
     """Choose each tensor's scale and each op's width, and measure the result against the float model."""
     from .integer.given import assume_ranges, input_grids
     from .integer.job import Job
-    from .integer.search import find_plan
+    from .integer.search import collapse_error, find_plan
 
     job = Job.of(context)
     grids = input_grids(module, input_stats, job.input_type)
     assume_ranges(module, job, default_range, grids)
     job.chosen, context.fidelity = find_plan(module, job, grids)
+    if job.chosen.snr < job.min_snr:
+        raise collapse_error(context.fidelity, job)
 
 
 @register("apply-quantization")

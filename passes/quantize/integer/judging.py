@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ....converter.ir import VARIABLE, YIELD, Effect, Function, Module, Op, Value, tfl
-from ....converter.ir.effects import effects_of
 from ....converter.ops.control import nest
 from .sites import Use, is_real, real_uses
 
@@ -69,8 +68,10 @@ def _jumpy(function: Function) -> set[Value]:
     from_reals: set[Value] = set(filter(is_real, function.body.arguments))
     jumpy: set[Value] = set()
     for outer in function.body.ops():
-        chooses = Effect.RANDOM in effects_of(outer) and outer.definition is not VARIABLE
+        chooses = False
         for op in nest(outer):
+            # A kernel that keeps a state has this effect too, and differs from a draw by taking data.
+            chooses |= op.definition.effect is Effect.RANDOM and op.definition is not VARIABLE and not real_uses(op)
             if op.definition is YIELD or op.definition.measure:
                 continue
             if op.definition.weights or not from_reals.isdisjoint(_inputs(op)):

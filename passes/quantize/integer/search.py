@@ -17,6 +17,7 @@ from .trials import Bench, Noise, Trial
 from .widths import Widths
 
 _GOOD_SNR = 26.0  # in dB: with this much, nothing is widened
+_RECOVERED_SNR = 22.0  # up to which any op is widened, in a model that had collapsed
 _MARGIN = 3.0  # over the floor that the user set
 _RUINOUS = 0.2  # of the noise: above the floor, only an op that causes this much is widened
 _WORTH_WIDENING = 1.0  # in dB
@@ -35,15 +36,13 @@ def find_plan(module: Module, job: Job, input_grids: Mapping[Value, Grid]) -> tu
         return Trial(bench, _feasible_plan(bench, widths, fixed))
 
     trial = _improved(attempt, widths, bench)
-    fidelity = _fidelity(trial, widths)
-    if trial.snr < job.min_snr:
-        raise _collapse(fidelity, job)
-    return trial, fidelity
+    return trial, _fidelity(trial, widths)
 
 
 def _improved(attempt: Callable[[], Trial], widths: Widths, bench: Bench) -> Trial:
     trial, floor = attempt(), bench.job.min_snr
     goal = max(_GOOD_SNR, floor + _MARGIN)
+    needed = max(_RECOVERED_SNR, floor) if trial.snr < floor else floor
     # 16-bit kernels are slow, so a result that passes gets only as many as are hardly noticed.
     budget = Budget(bench, is_tight=bench.job.integer_only and trial.snr >= floor)
     for step in range(1, _MOST_ROUNDS + 1):
@@ -53,7 +52,8 @@ def _improved(attempt: Callable[[], Trial], widths: Widths, bench: Bench) -> Tri
         # The estimates are scaled to the measurement; by degrees, since they may have missed its cause.
         expected = sum(noise.amount for noise in trial.noises) or 1
         factor = min(max(10 ** (-trial.snr / 10) / expected, 1), _BOLDNESS**step)
-        if not _widen_noisiest(trial, widths, budget, 10 ** (-goal / 10) / factor, is_collapsed):
+        aim = needed + _MARGIN if trial.snr < needed else goal
+        if not _widen_noisiest(trial, widths, budget, 10 ** (-aim / 10) / factor, trial.snr < needed):
             if is_collapsed:
                 continue
             break
@@ -93,11 +93,11 @@ def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> 
     return plan
 
 
-def _widen_noisiest(trial: Trial, widths: Widths, budget: Budget, allowed: float, is_collapsed: bool) -> bool:
-    """Until the estimated noise is down to `allowed`. Short of a collapse, only an op that is ruinous alone goes."""
+def _widen_noisiest(trial: Trial, widths: Widths, budget: Budget, allowed: float, is_urgent: bool) -> bool:
+    """Until the estimated noise is down to `allowed`. Unless it is urgent, only an op that is ruinous alone goes."""
     left, widened = sum(noise.amount for noise in trial.noises), False
     for noise in trial.noises:
-        if left <= allowed or (not is_collapsed and noise.amount < _RUINOUS * min(left, 4 * allowed)):
+        if left <= allowed or (not is_urgent and noise.amount < _RUINOUS * min(left, 4 * allowed)):
             break
         sites = [site for site in dict.fromkeys(noise.group.sites if noise.group else ()) if widths.wider(site)]
         if budget.allows(sites):
@@ -142,7 +142,7 @@ def _impossible(floats: Sequence[Site], widths: Widths) -> ModelError:
     return ModelError("\n".join([f"{count} must stay in float; leave out --integer-only, or cut the graph:", *lines]))
 
 
-def _collapse(fidelity: Fidelity, job: Job) -> CheckError:
+def collapse_error(fidelity: Fidelity, job: Job) -> CheckError:
     worst = min(fidelity.outputs, key=lambda output: output.snr)
     remedy = (
         "leave out --integer-only"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ....converter.ir import Module, Op, Value, tfl
+from ....converter.ops.control import WHILE
 from ..recipe import setting_of
 from .job import FLOAT, Job
 from .layers import table_of
@@ -46,6 +47,18 @@ class Widths:
                 self.of[site] = self._fitting(site, asked)
                 if self.of[site] != asked:
                     self.reasons[site] = f"it has no {asked}-bit kernel"
+        for slot in (site for site in sites if site.op.definition is WHILE):
+            self._widen_feedback(slot)
+
+    def _widen_feedback(self, slot: Site) -> None:
+        """Errors pile up in a recurrent state, and 8 bits lose its slow changes. So all but its layers get 16."""
+        after = _reached(slot, lambda site: (reader for x in site.results for reader in self._readers.get(x, ())))
+        before = _reached(slot, lambda site: (self._writers[x.value] for x in site.uses if x.value in self._writers))
+        cycle = [site for site in after if site in before]
+        for site in cycle if any(not site.keeps_scale for site in cycle) else ():
+            has_kernel = site.integer is not None and 16 in site.integer.bits
+            if self.of[site] == 8 and has_kernel and _is_light(site) and not self._is_asked(site):
+                self.of[site], self.reasons[site] = 16, "it feeds back into itself"
 
     def _fitting(self, site: Site, asked: int) -> int:
         bits = site.integer.bits if site.integer else ()
@@ -77,7 +90,7 @@ class Widths:
         pending = [site for site in self.of if site.port is None]
         while pending:
             site = pending.pop()
-            if site.layer or site.op.definition is tfl.batch_matmul or not (width := self.wider(site)):
+            if not _is_light(site) or not (width := self.wider(site)):
                 continue
             before = [self._writers[use.value] for use in site.uses if use.value in self._writers]
             behind = [reader for result in site.results for reader in self._readers.get(result, ())]
@@ -95,6 +108,20 @@ class Widths:
 
     def restore(self, saved: tuple[Mapping[Site, int], Mapping[Site, str]]) -> None:
         self.of, self.reasons = dict(saved[0]), dict(saved[1])
+
+
+def _is_light(site: Site) -> bool:
+    return site.layer is None and site.op.definition is not tfl.batch_matmul
+
+
+def _reached(start: Site, neighbours: Callable[[Site], Iterable[Site]]) -> dict[Site, None]:
+    found: dict[Site, None] = {}
+    pending = [start]
+    while pending:
+        new = [site for site in neighbours(pending.pop()) if site not in found]
+        found.update(dict.fromkeys(new))
+        pending += new
+    return found
 
 
 def _size_arithmetic(module: Module) -> set[Op]:
