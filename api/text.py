@@ -16,7 +16,7 @@ from ..converter.formats.wrong_files import HEAD_BYTES, refuse_wrong_file
 from ..converter.ir import Module
 from .files import is_tflite
 
-_OTHER_FORMATS = (".tflite", ".pb", ".pbtxt", ".meta", ".h5", ".hdf5", ".keras", ".lite")
+_OTHER_FORMATS = (".tflite", ".pb", ".pbtxt", ".meta", ".h5", ".hdf5", ".keras", ".lite", ".cpb", ".index")
 
 
 def is_text(source: Path | bytes) -> bool:

@@ -83,26 +83,33 @@ def _custom_options(op: Op) -> bytes:
     from ..converter.formats.kernels import tensor_type_code
     from ..converter.formats.raw import encoded
 
-    builder = flexbuffers.Builder()
-
-    def add(name: str, value: Any) -> None:
+    def plain(name: str, value: Any) -> Any:
+        if isinstance(value, ShapeAttr) and value.dims is not None:
+            return [dim if isinstance(dim, int) else -1 for dim in value.dims]
         if type(value) is tuple:
+            return [plain(name, item) for item in value]
+        if not isinstance(value, str | float | int | DType):
+            raise Unsupported(f"its attribute {name} is of a kind that a custom op's options cannot hold")
+        return tensor_type_code(value) if isinstance(value, DType) else value
+
+    def add(value: Any) -> None:
+        if isinstance(value, list):
             with builder.Vector():
                 for item in value:
-                    add(name, item)
-        elif isinstance(value, ShapeAttr) and value.dims is not None:
-            add(name, tuple(dim if isinstance(dim, int) else -1 for dim in value.dims))
+                    add(item)
         elif isinstance(value, str):
             builder.String(_Encoded(encoded(value)))
         elif isinstance(value, float):
             builder.Float(value, 4)
-        elif isinstance(value, int | DType):
-            builder.Add(tensor_type_code(value) if isinstance(value, DType) else value)
         else:
-            raise Unsupported(f"its attribute {name} is of a kind that a custom op's options cannot hold")
+            builder.Add(value)
 
+    # A failure within the builder's block would give way to one of its own.
+    options, builder = {name: plain(name, value) for name, value in op.attrs.items()}, flexbuffers.Builder()
+    if not all(name.isascii() for name in options):
+        raise Unsupported("the names of a custom op's attributes must be ASCII")
     with builder.Map():
-        for name, value in op.attrs.items():
+        for name, value in options.items():
             builder.Key(name)
-            add(name, value)
+            add(value)
     return bytes(builder.Finish())

@@ -7,7 +7,7 @@ from ..converter.ir import Module, Op, Replacement, Rewriter, Rule, rewrite, rul
 from ..converter.ir.folding import lower
 from ..converter.ir.rewriter import can_stand_for
 from . import control_flow
-from .evaluation import evaluate_with_tensorflow
+from .evaluation import Evaluator
 from .foreign_ops import carry_over
 from .refusal import refusal
 from .registry import Option, register
@@ -44,18 +44,19 @@ def legalize(module: Module, allow_flex: bool = False, allow_custom_ops: bool = 
         return [op for op in module.walk() if op.definition.dialect == "tf"]
 
     def evaluating(ops: list[Op]) -> Rule:
-        return evaluate_with_tensorflow(module.walk() if ops else [], [x for op in ops for x in op.results], failures)
+        return evaluator.rule(module.walk() if ops else [], [x for op in ops for x in op.results], failures)
 
     # What leads to an op without a lowering is evaluated first: once lowered, TensorFlow could no longer run it.
     hopeless = [op for op in module.walk() if op.definition.dialect == "tf" and not op.definition.lower]
-    rules = [*control_flow.RULES, evaluating(hopeless), lower_to_builtins]
-    left = apply_rules()
-    if left:
-        rules.append(evaluating(left))
+    with Evaluator() as evaluator:
+        rules = [*control_flow.RULES, evaluating(hopeless), lower_to_builtins]
         left = apply_rules()
-    if left and (allow_flex or allow_custom_ops):
-        rules.append(carry_over(left, failures, allow_flex, allow_custom_ops))
-        left = apply_rules()
+        if left:
+            rules.append(evaluating(left))
+            left = apply_rules()
+        if left and (allow_flex or allow_custom_ops):
+            rules.append(carry_over(left, failures, allow_flex, allow_custom_ops))
+            left = apply_rules()
     if left:
         # An op that we cannot infer leaves ranks unknown below it. Those ops are not at fault.
         causes = [op for op in left if not isinstance(failures.get(op), UnknownRank)] or left

@@ -14,7 +14,7 @@ from ..converter.ir.types import INT32, INT64, RESOURCE, STRING
 from ..converter.ops.common import build_tf
 from ..converter.ops.tables import FIND, IMPORT, INITIALIZE, INITIALIZE_FROM_FILE, SIZE, STATIC_TABLE, TABLES
 from ..converter.ops.tf_terms import Term
-from .evaluation import evaluate_with_tensorflow
+from .evaluation import Evaluator
 from .registry import register
 from .upstream.structure import to_model
 from .variables import at_start_up
@@ -99,8 +99,9 @@ def _contents(module: Module, table: Op, filler: Op | None = None) -> _Contents 
 def _fold(filler: Op) -> None:
     block = filler.block
     assert block is not None
-    rule = evaluate_with_tensorflow(block.walk(), filler.operands[1:], {})
-    Rewriter(block, RuleIndex([rule])).run()
+    with Evaluator() as evaluator:
+        rule = evaluator.rule(block.walk(), filler.operands[1:], {})
+        Rewriter(block, RuleIndex([rule])).run()
 
 
 class _Table:

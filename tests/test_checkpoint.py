@@ -4,13 +4,13 @@ import os
 import tracemalloc
 from pathlib import Path
 
-import google_crc32c
 import numpy as np
 import pytest
 import tensorflow as tf
+from fuzzing.mutations import checkpoint_index, table_block, varint
 from tflc.converter.errors import ModelError
 from tflc.converter.formats.tensorflow.checkpoint import Checkpoint
-from tflc.converter.formats.tensorflow.table import masked, read_table
+from tflc.converter.formats.tensorflow.table import read_table
 from tflc.schemas.tensorflow import message_class
 
 WEIGHTS = np.arange(24, dtype=np.float32).reshape(4, 6)
@@ -59,27 +59,12 @@ def assert_reads_as_tensorflow(prefix):
         assert_same(ours.tensor(key).load(), theirs.get_tensor(key))
 
 
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
 def block(entries):
-    body = b"".join(b"\0" + varint(len(key)) + varint(len(value)) + key + value for key, value in entries.items())
-    return body + bytes([0, 0, 0, 0, 1, 0, 0, 0])
+    return table_block(entries.items())
 
 
 def write_index(prefix, data_block, compression=0):
-    data = bytearray()
-
-    def append(contents, kind=0):
-        handle = varint(len(data)) + varint(len(contents))
-        contents += bytes([kind])
-        data.extend(contents + masked(google_crc32c.value(contents)).to_bytes(4, "little"))
-        return handle
-
-    handle = append(data_block, compression)
-    footer = append(block({})) + append(block({b"\xff": handle}))
-    index(prefix).write_bytes(data + footer.ljust(40, b"\0") + bytes.fromhex("57fb808b247547db"))
+    index(prefix).write_bytes(checkpoint_index(data_block, compression))
 
 
 def edit(prefix, key, **changes):
@@ -224,7 +209,7 @@ def test_wrong_declarations_are_refused_before_loading(prefix, key, changes, cau
 @pytest.mark.parametrize("file", [index, shard])
 @pytest.mark.parametrize(
     ("contents", "cause"),
-    [(None, "cannot be read"), (b"", "damaged"), (b"version https://git-lfs.github.com/spec/v1\n" * 3, "LFS")],
+    [(None, "cannot read"), (b"", "damaged"), (b"version https://git-lfs.github.com/spec/v1\n" * 3, "LFS")],
 )
 def test_absent_data(prefix, file, contents, cause):
     save(prefix, {"w": WEIGHTS})

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import tflc
 from ai_edge_litert import schema_py_generated as fb
+from command import run
 from flatbuffers_by_hand import Model, answers, builtins_in, meaning, scaled, table
+from tflc.passes.pipelines import DEFAULT
 
 ACTIVATION = fb.ActivationFunctionType
 
@@ -144,6 +146,24 @@ def test_quantized_ops_are_left_as_they_are(optimized):
     x = g.op("RELU", [x], [1, 4], None, "INT8", scaled(0.5, -100), version=2)
     model = g.returns(g.op("QUANTIZE", [x], [1, 4], None, "UINT8", scaled(0.5, 28)))
     assert meaning(optimized(model)) == meaning(optimized(model, quantize="dynamic")) == meaning(model.packed())
+
+
+@pytest.mark.parametrize("suffix", [".tflite", ".mlir"])
+def test_a_pass_run_alone_leaves_quantized_ops_too(tmp_path, suffix):
+    """The second RELU changes the scale, so it is not idle."""
+    g = Model().subgraph()
+    x = g.input([1, 4], "INT8", quantization=scaled(0.5, 3))
+    one = g.constant(np.int8([1]), quantization=scaled(0.25, -7))
+    x = g.op("MUL", [x, one], [1, 4], table("MulOptions"), "INT8", scaled(0.75, -2), version=2)
+    x = g.op("RELU", [x], [1, 4], None, "INT8", scaled(0.25, -128), version=2)
+    model = g.returns(g.op("RELU", [x], [1, 4], None, "INT8", scaled(0.5, -100), version=2))
+    (tmp_path / "in.tflite").write_bytes(model.packed())
+    source, output = tmp_path / f"source{suffix}", tmp_path / "out.tflite"
+    assert run("opt", tmp_path / "in.tflite", "-o", source).exit_code == 0
+    for pipeline in ("simplify", "fuse-activations", DEFAULT.replace("unseal-ops,", "").replace("seal-ops,", "")):
+        assert run("opt", source, "--pass-pipeline", pipeline, "-o", output).exit_code == 0
+        assert builtins_in(output.read_bytes()) == ["MUL", "RELU", "RELU"]
+        assert_same_answers(output.read_bytes(), model, np.int8([[-9, 5, 20, 90]]))
 
 
 def measured(g, y):

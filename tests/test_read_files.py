@@ -1,14 +1,9 @@
-"""Files that are not what they should be, and text as editors save it."""
-
-import gzip
-import io
-import zipfile
+"""Paths that are nearly right, and text as editors save it."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from graphs import interface, old_graph, op_names, read, refusal, v1
-from tflc.converter.errors import ModelError
 
 
 @pytest.fixture(scope="module")
@@ -20,45 +15,12 @@ def graph_def():
     return graph.as_graph_def()
 
 
-def zipped(name):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr(name, "")
-    return content.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "words"),
-    [
-        ("saved_model.pb", b"", "is empty"),
-        ("saved_model.pb", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
-        ("saved_model.cpb", b"\x83\xaf", "chunked"),
-        ("model.pb", bytes(range(256)), "not a SavedModel or a GraphDef"),
-        ("model.pb", b"just some words", "not a SavedModel or a GraphDef"),
-        ("model.pbtxt", b'node { name: "x" op: ', "cannot be parsed"),
-        ("model.pb", b"<!DOCTYPE html>", "web page"),
-        ("model.pb", b"\x1c\0\0\0TFL3", "already a TFLite model"),
-        ("model.pb", b"\x08\x07\x12\x07pytorch", "ONNX"),
-        ("model.pt", zipped("model/data.pkl"), "PyTorch"),
-        ("model.zip", zipped("saved_model.pb"), "archive"),
-        ("model.keras", zipped("config.json")[:40], "truncated"),
-        ("model.tgz", gzip.compress(b"", mtime=0), "archive"),
-        ("checkpoint", b'model_checkpoint_path: "model"\n', "holds no graph"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_another_kind_of_file_is_named(tmp_path, name, content, words):
-    (tmp_path / name).write_bytes(content)
-    message = refusal(tmp_path / name)
-    assert name in message and words in message
-
-
 def test_a_path_one_level_off_names_the_right_one(tmp_path):
     model = tmp_path / "export" / "1"
     (model / "variables").mkdir(parents=True)
     (model / "saved_model.pb").touch()
     for near in (tmp_path, model.parent, model / "variables"):
-        assert f"Use {model}" in refusal(near)
+        assert f"give {str(model)!r}" in refusal(near)
     assert "does not exist" in refusal(tmp_path / "nowhere")
 
 
@@ -73,17 +35,3 @@ def test_text_and_binary_are_told_by_content(graph_def, tmp_path):
         (tmp_path / name).write_bytes(content)
         sources.append(read(tmp_path / name))
     assert all((interface(each), op_names(each)) == (interface(sources[0]), op_names(sources[0])) for each in sources)
-
-
-def test_a_mutated_graph_is_read_or_refused(graph_def, tmp_path):
-    content, generator, refused = graph_def.SerializeToString(deterministic=True), np.random.default_rng(0), 0
-    for attempt in range(400):
-        mutated = bytearray(content)
-        place = generator.integers(len(content))
-        mutated[place] ^= 1 << generator.integers(8)
-        (tmp_path / "model.pb").write_bytes(mutated if attempt % 10 else content[:place])
-        try:
-            read(tmp_path / "model.pb")
-        except ModelError:
-            refused += 1
-    assert 100 < refused < 400

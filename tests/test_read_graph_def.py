@@ -49,7 +49,7 @@ def chain(tmp_path):
 def test_placeholders_and_terminal_nodes_are_the_default_in_file_order(chain):
     source = read(chain)
     assert interface(source) == [("serving_default", ("z", "a"), ("second", "first"))]
-    assert "z, a" in "".join(source.notes) and "second, first" in "".join(source.notes)
+    assert "'z', 'a'" in "".join(source.notes) and "'second', 'first'" in "".join(source.notes)
     assert source.files == [chain]
 
 
@@ -80,7 +80,7 @@ def test_an_input_may_be_an_output(chain):
         ({"inputs": [named("z", 4)]}, "rank 2"),
         ({"inputs": [named("z"), named("z:0")]}, "same tensor"),
         ({"signatures": ["predict"]}, "no signature 'predict'"),
-        ({"tags": ["serve"]}, "no tags"),
+        ({"tags": ["serve"]}, "leave out --tags"),
     ],
 )
 def test_a_selection_that_does_not_fit_is_explained(chain, selection, words):
@@ -191,7 +191,7 @@ def test_a_huge_splat_is_not_expanded_and_a_larger_one_is_refused(tmp_path):
         tensor = f"tensor {{ dtype: DT_FLOAT tensor_shape {{ dim {{ size: {size} }} }} float_val: 1 }}"
         return written(tmp_path, node("c", "Const", attrs=f'attr {{ key: "value" value {{ {tensor} }} }}'))
 
-    assert read(splat(2**29), outputs=["c"]).module.entry_points[0].body.results[0].shape == (2**29,)
+    assert read(splat(2**28), outputs=["c"]).module.entry_points[0].body.results[0].shape == (2**28,)
     assert "limit of 2 GiB" in refusal(splat(2**40), outputs=["c"])
 
 

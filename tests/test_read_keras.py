@@ -3,6 +3,7 @@
 import os
 import sys
 
+import h5py
 import keras
 import pytest
 import tensorflow as tf
@@ -68,6 +69,29 @@ def test_a_lookup_layer_keeps_its_vocabulary(tmp_path):
     words = keras.Input((1,), dtype="string")
     keras.Model(words, keras.layers.StringLookup(vocabulary=["a", "b"])(words)).save(tmp_path / "model.keras")
     assert "LookupTableImportV2" in op_names(read(tmp_path / "model.keras"))
+
+
+def test_a_vocabulary_is_read_only_from_the_models_folder(tmp_path):
+    (tmp_path / "words.txt").write_text("a\nb\n")
+    (tmp_path / "inner").mkdir()
+    words = tf_keras.Input((1,), dtype="string")
+    model = tf_keras.Model(words, tf_keras.layers.StringLookup(vocabulary=str(tmp_path / "words.txt"))(words))
+    model.save(tmp_path / "inner" / "model.keras")
+    assert "words.txt', which is not in the model's folder" in refusal(tmp_path / "inner" / "model.keras")
+
+
+@pytest.mark.parametrize("way", ["link", "storage"])
+def test_weights_are_never_taken_from_another_file(tmp_path, way):
+    sequential(tf_keras).save(tmp_path / "model.h5")
+    (tmp_path / "other").write_bytes(bytes(12))
+    name = "model_weights/scores/scores/bias:0"
+    with h5py.File(tmp_path / "model.h5", "r+") as stored:
+        del stored[name]
+        if way == "link":
+            stored[name] = h5py.ExternalLink(str(tmp_path / "other"), "/bias")
+        else:
+            stored.create_dataset(name, (3,), "f4", external=[(str(tmp_path / "other"), 0, 12)])
+    assert "bias:0' from another file" in refusal(tmp_path / "model.h5")
 
 
 def test_files_that_keras_cannot_load(tmp_path):

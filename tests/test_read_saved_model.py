@@ -42,7 +42,7 @@ HIDDEN = np.maximum(X @ W, 0)
 def test_each_distinct_signature_is_read_and_the_default_is_first(layers):
     assert interface(read(layers)) == [("serving_default", ("x",), ("hidden_sum", "y")), ("embed", ("x",), ("e",))]
     assert [key for key, _, _ in interface(read(layers, signatures=["serve"]))] == ["serve"]
-    assert "embed, serve, serving_default" in refusal(layers, signatures=["predict"])
+    assert "'embed', 'serve', 'serving_default'" in refusal(layers, signatures=["predict"])
 
 
 def test_variables_that_share_a_name_keep_their_own_values(layers):
@@ -71,7 +71,7 @@ def test_a_tensor_inside_a_function_can_be_an_input_or_an_output(layers, name):
 
 def test_an_inner_name_that_is_missing_or_ambiguous_is_explained(layers):
     assert "'head'" in refusal(layers, outputs=["heads"])
-    assert "Use one in full" in refusal(layers, outputs=["Identity"])
+    assert "use one in full" in refusal(layers, outputs=["Identity"])
 
 
 def test_inputs_and_outputs_keep_the_order_of_the_function(tmp_path):
@@ -153,7 +153,7 @@ def test_tags_choose_a_graph(tmp_path):
     builder.save(as_text=True)
     assert interface(read(tmp_path / "m"))[0][0] == "serve"
     assert interface(read(tmp_path / "m", tags=["gpu", "serve"]))[0][0] == "serve_gpu"
-    assert "train; serve; serve,gpu" in refusal(tmp_path / "m", tags=["tpu"])
+    assert "'train', 'serve', 'serve,gpu'" in refusal(tmp_path / "m", tags=["tpu"])
 
 
 def test_a_placeholder_outside_the_signature_is_named(tmp_path):
@@ -170,7 +170,7 @@ def test_the_main_op_initializes_a_local_variable(tmp_path):
         y = x * v1.get_local_variable("scale", initializer=X)
         save_session(tmp_path / "bare", session, {"x": x}, {"y": y})
         save_session(tmp_path / "m", session, {"x": x}, {"y": y}, main_op=v1.local_variables_initializer())
-    assert "Variable 'scale'" in refusal(tmp_path / "bare")
+    assert "variable 'scale'" in refusal(tmp_path / "bare")
     initializer = read(tmp_path / "m").module.functions[INIT_SIGNATURE]
     assert "tf.AssignVariableOp" in [op.name for op in initializer.body.ops()]
 
@@ -200,7 +200,7 @@ def test_an_asset_is_a_constant_path_in_the_model(tmp_path, version):
     source = read(model)
     asset = model.resolve() / "assets" / "words.txt"
     [fill] = [op for op in source.module.walk() if op.name == "tf.InitializeTableFromTextFileV2"]
-    assert fill.operands[1].array().item() == bytes(asset)
+    assert fill.operands[1].array().item() == b"assets/words.txt"
     assert asset in source.files
 
 

@@ -258,7 +258,8 @@ def changed(edit):
 
 
 DAMAGED = {
-    "not a TFLite model": b"",
+    "is empty": b"",
+    "not a TFLite model": b"some words",
     "Git LFS": b"version https://git-lfs.github.com/spec/v1\n",
     "refers to byte": dense().packed()[:5000],
     "version 4": changed(lambda model, _: setattr(model, "version", 4)),

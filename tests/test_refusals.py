@@ -127,6 +127,16 @@ def test_tensorflow_also_computes_what_leads_to_such_an_op():
     assert assert_converts(function, WEIGHTS).ops == {"ADD": 1}
 
 
+def test_a_kernel_that_gives_too_much_or_dies_is_a_refusal(tmp_path, monkeypatch):
+    with tf.Graph().as_default() as graph:
+        tf.raw_ops.HistogramFixedWidth(values=[1.0], value_range=[0.0, 2.0], nbins=2**30, name="y")
+        tf.linalg.svd(tf.constant(WEIGHTS), name="z")
+    model = write_graph(graph, tmp_path)
+    assert "past the limit for a folded constant" in report(model, outputs=["y"])
+    monkeypatch.setattr("tflc.passes.evaluation.MAX_SECONDS", 0)
+    assert "TensorFlow does not finish" in report(model, outputs=["z"])
+
+
 def test_without_tensorflow_the_report_says_how_to_install_it(tmp_path, monkeypatch):
     with tf.Graph().as_default() as graph:
         constants(tf.compat.v1.placeholder(tf.float32, [8, 3], "x"))

@@ -155,8 +155,8 @@ def test_text_files(tmp_path, text, options):
     ("text", "words"),
     [
         (None, "is missing"),
-        (b"a\t1\n\nb\t2\n", "Line 2 .* is empty"),
-        (b"a\n", "Line 1"),
+        (b"a\t1\n\nb\t2\n", "line 2 .* is empty"),
+        (b"a\n", "line 1"),
         (b"a\t1\na\t2", "two values"),
     ],
 )

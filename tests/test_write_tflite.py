@@ -296,10 +296,15 @@ def test_min_runtime_version_compares_releases_as_numbers():
     ("build", "message"),
     [
         (lambda b, x: raw(b, tf.Relu, [x], [x.type]), "tf.Relu of node 'node' has no TFLite kernel"),
-        (lambda b, x: raw(b, tfl.add, [x, x], [x.type], fused_activation_function="GELU"), "cannot hold 'GELU'"),
         (lambda b, x: Value.of(Constant(FLOAT32, (2,), lambda: X)), r"float32\(2,\) holds float32\(3,\)"),
     ],
 )
 def test_a_faulty_module_is_never_written(build, message):
     with pytest.raises(InternalError, match=message):
         write_tflite(module_of(build, x=floats(3)), io.BytesIO())
+
+
+def test_an_attribute_that_the_schema_cannot_hold_names_its_node():
+    module = module_of(lambda b, x: raw(b, tfl.add, [x, x], [x.type], fused_activation_function="GELU"), x=floats(3))
+    with pytest.raises(ModelError, match=r"node 'node' .* cannot be 'GELU'"):
+        write_tflite(module, io.BytesIO())

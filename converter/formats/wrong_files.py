@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
-from ..errors import ModelError
+from ..errors import ModelError, TflcError
 
 HEAD_BYTES = 4096
-LFS_POINTER = b"version https://git-lfs"
-LFS_VERDICT = "is a Git LFS pointer, not the file itself; run `git lfs pull`"
+_LFS_POINTER = b"version https://git-lfs"
+_LFS_VERDICT = "is a Git LFS pointer, not the file itself; run `git lfs pull`"
 
 _ARCHIVE = "is an archive; unpack it, and give the model inside"
 _EXPORT = "which tflc does not read; export a SavedModel or a .tflite file from it"
@@ -20,7 +21,7 @@ _TEXT = rb"(?=[^\0-\x08]*\Z)(?:\xef\xbb\xbf)?\s*"  # a binary graph can start wi
 # By how a file starts. No sound model starts in any of these ways.
 _VERDICTS = (
     (rb"\Z", "is empty; copy or download it again"),
-    (LFS_POINTER, LFS_VERDICT),
+    (_LFS_POINTER, _LFS_VERDICT),
     (rb"\0{64}", "starts with zeros, as an unfinished download does; copy or download it again"),
     (rb"\x1f\x8b|BZh|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar[\0 ]", _ARCHIVE),
     (rb"\x80\x02\x8a\x0a", _PYTORCH),
@@ -43,6 +44,13 @@ def refuse_wrong_file(file: Path, head: bytes) -> None:
         verdict = _zip_verdict(members(file))
     if verdict:
         raise ModelError(f"{str(file)!r} {verdict}")
+
+
+def refuse_lfs_pointer(file: Path, error: type[TflcError] = ModelError) -> None:
+    """For a file of data, which may start in any other way."""
+    with suppress(OSError), file.open("rb") as stream:
+        if stream.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise error(f"{str(file)!r} {_LFS_VERDICT}")
 
 
 def members(file: Path) -> list[str]:

@@ -10,6 +10,7 @@ from .dims import Dim, spell
 MAX_RANK = 32
 MAX_SIZE = 2**31 - 1  # of one axis: a TFLite file holds it as an int32
 MAX_ELEMENTS = 2**40
+MAX_PARTS = 1_000_000  # of the operands or results of one op
 
 MAX_TABLE_ELEMENTS = 2**24
 """Of a constant that a lowering makes up, such as a window function or a list of indices."""
@@ -27,6 +28,11 @@ def check_shape(shape: Sequence[Dim]) -> None:
             if size > MAX_SIZE or count > MAX_ELEMENTS:
                 limit = "2^31 - 1 on an axis" if size > MAX_SIZE else "2^40 elements"
                 raise Unsupported(f"the shape {spell(tuple(shape))} is past the limit of {limit}")
+
+
+def check_parts(count: int, limit: int = MAX_PARTS) -> None:
+    if count > limit:
+        raise Unsupported(f"it comes in {count:,} parts, past the limit of {limit:,}")
 
 
 def check_table(elements: int) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..errors import ShapeError, Unsupported
 from ..ir import Attributes, Builder, Dim, Kernel, Op, Shape, Value, Weights, tf, tfl
 from ..ir.dims import unify
+from ..ir.limits import check_parts, check_table
 from ..ir.types import INT8
 from .common import NO_ACTIVATION, known_dims, shape_of_rank, static
 from .joining import SPLIT
@@ -12,6 +13,8 @@ from .kernels import FLOAT, RESCALES, bias_type, has_narrow_bias, is_hybrid, is_
 from .sizes import reshape, size_of, size_product, sizes_of, vector
 from .terms import Term
 from .windows import Sliding, crop_image, pad_image, to_channels_last, window_count, with_channels_last
+
+_MAX_SEPARATE_GROUPS = 8192  # of a convolution in three dimensions, where each is an op
 
 
 def window_counts(image: Shape, window: Shape, attrs: Attributes) -> list[Dim]:
@@ -70,7 +73,13 @@ CONV_2D = tfl.define(
     shape=_conv_shape,
     weights=Weights(channel_axis=0),
     kernel=Kernel(
-        "CONV_2D", FLOAT, "Conv2DOptions", version=_conv_version, fields=bias_type, integer=RESCALES, nonempty_axes=(0,)
+        "CONV_2D",
+        FLOAT,
+        "Conv2DOptions",
+        version=_conv_version,
+        fields=bias_type,
+        integer=RESCALES,
+        nonempty_axes=(0, 1, 2),
     ),
 )
 DEPTHWISE_CONV_2D = tfl.define(
@@ -85,7 +94,7 @@ DEPTHWISE_CONV_2D = tfl.define(
         "DepthwiseConv2DOptions",
         version=_depthwise_version,
         integer=RESCALES,
-        nonempty_axes=(0,),
+        nonempty_axes=(0, 1, 2),
     ),
 )
 CONV_3D = tfl.define(
@@ -110,6 +119,7 @@ def convolve(b: Builder, x: Value, filter: Value, **window: object) -> Value:
         return _convolve_depthwise(b, x, filter, channels, **window)
     if depth == 1 and isinstance(outputs, int) and not isinstance(channels, int):
         # XNNPACK settles the number of groups before it knows the channels, so each output gets a channel of its own.
+        check_table(outputs)
         sources = b.floor_div(b.mul(list(range(outputs)), size_of(b, x, 3)), outputs)
         return _convolve_depthwise(b, b.gather(x, sources, axis=3), filter, outputs, **window)
     filter = b.transpose(filter, [3, 0, 1, 2])
@@ -151,6 +161,7 @@ def convolve_nd(b: Builder, x: Value, filter: Value, sliding: Sliding) -> Value:
     groups = group_count(x.shape[4], filter.shape[3])
     if groups == 1:  # the kernel knows no groups, and refuses to run if unknown channels turn out to need them
         return b.conv_3d(x, filter, **sliding.attrs())
+    check_parts(groups, _MAX_SEPARATE_GROUPS)
     pairs = zip(*[b.create(SPLIT, 4, whole, num_splits=groups) for whole in (x, filter)], strict=True)
     return b.concatenation(*[b.conv_3d(*pair, **sliding.attrs()) for pair in pairs], axis=4)
 

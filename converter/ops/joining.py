@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import ShapeError
 from ..ir import UNKNOWN, Array, Builder, Dim, Kernel, Shape, Value, tf, tfl
 from ..ir.dims import unify
+from ..ir.limits import check_parts
 from ..ir.types import INT64
 from .common import NO_ACTIVATION, known_dims, known_int, positive_axis, shape_of_rank, with_dim
 from .kernels import (
@@ -48,12 +49,14 @@ def _pack_shape(*parts: Value, axis: int) -> Shape:
 def _unpack_shape(x: Value, *, axis: int, num: int) -> list[Shape]:
     axis = positive_axis(axis, x.rank)
     unify(x.shape[axis], num)
+    check_parts(num)
     return [with_dim(x.shape, axis)] * num
 
 
 def _split_shape(axis: Value, x: Value, *, num_splits: int) -> list[Shape]:
     index = positive_axis(known_int(axis, "axis"), x.rank)
     dim = x.shape[index]
+    check_parts(num_splits)
     if isinstance(dim, int) and dim % num_splits:
         raise ShapeError(f"an axis of size {dim} does not split evenly in {num_splits}")
     return [with_dim(x.shape, index, dim // num_splits)] * num_splits

@@ -15,9 +15,11 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ..errors import DataError
+from ..formats.wrong_files import refuse_lfs_pointer
 from ..ir import Array
 
 ARRAY_SUFFIXES = (".npy", ".npz")
+_DAMAGE = (ValueError, EOFError, RuntimeError, SyntaxError, TypeError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
 class StoredArray:
@@ -28,6 +30,10 @@ class StoredArray:
         self._member = member
         with self._opened() as file:
             self.shape, self._is_by_columns, self._dtype = _read_header(file)
+            size = path.stat().st_size if member is None else _member_size(path, member)
+            needed = file.tell() + math.prod(self.shape) * self._dtype.itemsize
+            if min(self.shape, default=0) < 0 or (needed > size and not self._dtype.hasobject):
+                raise EOFError(f"it ends early, with {size:,} bytes for the shape {list(self.shape)}")
 
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:
@@ -76,6 +82,11 @@ def stored_arrays(path: Path) -> dict[str, StoredArray]:
     return {member.removesuffix(".npy"): StoredArray(path, member) for member in members}
 
 
+def _member_size(path: Path, member: str) -> int:
+    with zipfile.ZipFile(path) as archive:
+        return archive.getinfo(member).file_size
+
+
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     major, _ = npy.read_magic(file)
     return npy.read_array_header_1_0(file) if major == 1 else npy.read_array_header_2_0(file)
@@ -87,5 +98,6 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise DataError(f"cannot read {str(path)!r}: {error.strerror or error}") from None
-    except (ValueError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
+        refuse_lfs_pointer(path, DataError)
         raise DataError(f"{str(path)!r} is not a sound {path.suffix} file: {error}; save it again with numpy") from None

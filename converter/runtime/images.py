@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import DataError, UsageError
+from ..formats.wrong_files import refuse_lfs_pointer
 from ..ir import Array, Dim, TensorType
 
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
@@ -45,6 +46,7 @@ def _decode(file: Path, mode: str, height: Dim, width: Dim) -> Array:
         with Image.open(file) as stored:
             image = ImageOps.exif_transpose(stored)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        refuse_lfs_pointer(file, DataError)
         raise DataError(f"cannot read the image {str(file)!r}: {error}; remove or replace it") from None
     if image.mode.startswith("I"):  # 16 bits of grey, which Pillow would clip
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

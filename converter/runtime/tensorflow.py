@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import io
 import os
 import random
@@ -11,7 +12,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from ..errors import Unsupported
 from ..formats.tensorflow.attributes import read_attribute
 from ..formats.tensorflow.node_defs import dtype_number, node_def
 from ..ir import UNKNOWN, Array, Op, Shape, Value
+from ..ir.constants import EAGER_ELEMENTS
 from ..ir.types import RESOURCE, STRING, VARIANT
 
 _ENVIRONMENT = {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
@@ -53,60 +55,80 @@ def is_self_contained(op: Op) -> bool:
     return not takes_text or bool(_TEXT_IS_ONLY_DATA.fullmatch(definition.name))
 
 
-def run_kernel(op: Op) -> list[Array]:
-    """The results of a self-contained op on its constant operands."""
-    assert is_self_contained(op)
-    with _imported(op) as (tf, inputs, outputs):
-        feeds = {tensor: operand.array() for tensor, operand in zip(inputs, op.operands, strict=True)}
-        config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-        with tf.compat.v1.Session(config=config) as session:
-            arrays = session.run(outputs, feeds)
-    return [np.asarray(array, result.dtype.numpy) for array, result in zip(arrays, op.results, strict=True)]
+class Job(NamedTuple):
+    """An op without its graph, so that it can go to another process."""
+
+    node: bytes
+    operands: list[tuple[int, list[int | None] | None, Array | None]]  # dtype, shape, and elements if they are given
+
+    @classmethod
+    def of(cls, op: Op, with_weights: bool = False) -> Job:
+        def described(x: Value) -> tuple[int, list[int | None] | None, Array | None]:
+            is_given = x.constant is not None and (with_weights or x.constant.is_small)
+            shape = None if x.type.shape is None else [dim if isinstance(dim, int) else None for dim in x.shape]
+            return dtype_number(x.dtype), shape, x.array() if is_given else None
+
+        return cls(node_def(op).SerializeToString(), list(map(described, op.operands)))
+
+
+class Kernels:
+    """For a Worker to hold, since many a kernel aborts on operands that make no sense."""
+
+    def run(self, job: Job, max_bytes: int) -> list[Array] | str:
+        """The results of a self-contained op, or why there are none."""
+        try:
+            with _imported(job) as (tf, feeds, outputs):
+                sizes = [(output.shape.num_elements() or 0) * output.dtype.size for output in outputs]
+                if sum(sizes) > max_bytes:
+                    return f"its results would take {sum(sizes):,} bytes, past the limit for a folded constant"
+                config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+                config.graph_options.rewrite_options.disable_meta_optimizer = True
+                with tf.compat.v1.Session(config=config) as session:
+                    return session.run(outputs, feeds)
+        except Unsupported as failure:
+            return str(failure)
 
 
 def result_shapes(op: Op) -> list[Shape | None]:
     """What TensorFlow infers. No kernel runs."""
-    with _imported(op) as (_, _, outputs):
+    with _imported(Job.of(op)) as (_, _, outputs):
         shapes = [output.shape for output in outputs]
         return [None if s.rank is None else tuple(UNKNOWN if size is None else size for size in s) for s in shapes]
 
 
+def require_tensorflow() -> None:
+    if importlib.util.find_spec("tensorflow") is None:
+        raise Unsupported(
+            "its operands are constants, so TensorFlow could compute it now: pip install 'tflc[tensorflow]'"
+        )
+
+
 @contextlib.contextmanager
-def _imported(op: Op) -> Iterator[tuple[Any, list[Any], list[Any]]]:
-    """TensorFlow, and the inputs and outputs of the op in a default graph of its own."""
+def _imported(job: Job) -> Iterator[tuple[Any, dict[Any, Array], list[Any]]]:
+    """TensorFlow, what to feed, and the outputs of the op in a default graph of its own."""
+    require_tensorflow()
     with quietly():
-        try:
-            import tensorflow
-        except ImportError:
-            raise Unsupported(
-                "its operands are constants, so TensorFlow could compute it now: pip install 'tflc[tensorflow]'"
-            ) from None
-        tf: Any = tensorflow
+        tf: Any = importlib.import_module("tensorflow")
         try:
             with tf.Graph().as_default():
-                inputs = [_input(tf, operand) for operand in op.operands]
-                graph = tf.compat.v1.GraphDef()
+                graph, inputs, feeds = tf.compat.v1.GraphDef(), {}, {}
+                for index, (dtype, shape, array) in enumerate(job.operands):
+                    graph.node.add(name=f"x{index}", op="Placeholder").attr["dtype"].type = dtype
+                    is_small = array is not None and array.size <= EAGER_ELEMENTS  # shapes may depend on its elements
+                    tensor = tf.constant(array, dtype) if is_small else tf.compat.v1.placeholder(dtype, shape)
+                    inputs[f"x{index}:0"] = tensor
+                    if array is not None and not is_small:
+                        feeds[tensor] = array
                 node = graph.node.add()
-                node.ParseFromString(node_def(op).SerializeToString())
+                node.ParseFromString(job.node)
                 node.name = "op"
-                node.input[:] = names = [f"x{index}:0" for index in range(len(inputs))]
+                node.input[:] = inputs
                 graph.versions.producer = tf.version.GRAPH_DEF_VERSION
-                for name, tensor in zip(names, inputs, strict=True):
-                    source = graph.node.add(name=name.removesuffix(":0"), op="Placeholder")
-                    source.attr["dtype"].type = tensor.dtype.as_datatype_enum
-                [imported] = tf.import_graph_def(graph, dict(zip(names, inputs, strict=True)), [node.name])
-                yield tf, inputs, imported.outputs
+                [imported] = tf.import_graph_def(graph, inputs, [node.name])
+                yield tf, feeds, imported.outputs
         except (tf.errors.OpError, ValueError, TypeError) as error:
             cause = str(getattr(error, "message", error)).partition("\n\t [[")[0].strip().rpartition("\n")[2]
             raise Unsupported(f"TensorFlow fails on its operands: {cause[:_MAX_CAUSE_LENGTH]}") from None
-
-
-def _input(tf: Any, operand: Value) -> Any:
-    dtype, shape = tf.as_dtype(dtype_number(operand.dtype)), operand.type.shape
-    if operand.constant is not None and operand.constant.is_small:  # shapes may depend on its elements
-        return tf.constant(operand.array(), dtype)
-    return tf.compat.v1.placeholder(dtype, shape and [dim if isinstance(dim, int) else None for dim in shape])
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from ...errors import ModelError, Unsupported
 from ...ir.constants import Constant
 from ...ir.limits import MAX_RANK
 from ...ir.types import Array, DType
-from ..wrong_files import LFS_POINTER, LFS_VERDICT
+from ..wrong_files import refuse_lfs_pointer
 from .attributes import read_data_dtype
 from .table import masked, read_table, read_varint
 
@@ -42,7 +42,7 @@ class Checkpoint:
         self._index = Path(f"{prefix}.index")
         with _open(self._index) as file:
             data = file.read()
-        _refuse_lfs_pointer(self._index, data)
+        refuse_lfs_pointer(self._index)
         try:
             self._entries = read_table(data)
         except ValueError as error:
@@ -139,7 +139,7 @@ class Checkpoint:
         if number not in self._shards:
             path = Path(f"{self._prefix}.data-{number:05}-of-{self._shard_count:05}")
             with _open(path) as file:
-                _refuse_lfs_pointer(path, file.read(len(LFS_POINTER)))
+                refuse_lfs_pointer(path)
                 self._shards[number] = path, file.seek(0, 2)
         return self._shards[number]
 
@@ -212,11 +212,6 @@ def _open(path: Path) -> Iterator[BufferedReader]:
             f"cannot read {str(path)!r}: {error.strerror}; "
             "the checkpoint's .index file and all its .data files must be present and readable"
         ) from None
-
-
-def _refuse_lfs_pointer(path: Path, start: bytes) -> None:
-    if start.startswith(LFS_POINTER):
-        raise ModelError(f"{str(path)!r} {LFS_VERDICT}")
 
 
 def _damaged(path: Path, cause: str) -> ModelError:

@@ -15,6 +15,8 @@ from ...runtime.tensorflow import quietly
 from .signatures import DEFAULT_KEY
 
 _CODE_CLASSES = ("Lambda", "__lambda__")
+_PATH_SETTINGS = ("vocabulary", "filepath")  # of lookup layers, and of TFSMLayer
+_WEIGHTS = "model.weights.h5"
 _MAX_CAUSE_LENGTH = 300
 
 
@@ -32,11 +34,9 @@ def export_keras_file(file: Path, suffix: str, folder: Path, allow_python_code: 
             # Keras goes by a file's name. It must load the same description that is searched here.
             copy = Path(shutil.copyfile(file, folder / f"model{suffix}"))
             version, config = _read_config(file, suffix)
-            if not allow_python_code and (layer := _layer_with_code(config)):
-                raise ModelError(
-                    f"{str(file)!r} carries Python code in layer {layer!r}, and loading the file runs that code; "
-                    "if you trust it, add --allow-python-code"
-                )
+            if not allow_python_code:
+                _check_layers(file, config)
+            _check_weights(file, copy)
             keras = _library("tf_keras" if version.startswith(("1.", "2.")) else "keras", file)
             model = keras.models.load_model(copy, compile=False, safe_mode=not allow_python_code)
             return export_keras_model(_library("tensorflow", file), model, folder)
@@ -72,7 +72,7 @@ def _read_config(file: Path, suffix: str) -> tuple[str, object]:
         return version.decode() if isinstance(version, bytes) else version, json.loads(stored.attrs["model_config"])
 
 
-def _layer_with_code(config: object) -> str | None:
+def _check_layers(file: Path, config: object) -> None:
     """Keras's safe mode does not cover every kind of file, so the description is searched first."""
     pending: list[tuple[object, str]] = [(config, "model")]
     while pending:
@@ -81,11 +81,42 @@ def _layer_with_code(config: object) -> str | None:
             settings = item.get("config")
             layer = str(settings.get("name", layer)) if isinstance(settings, dict) else layer
             if item.get("class_name") in _CODE_CLASSES:
-                return layer
+                raise ModelError(
+                    f"{str(file)!r} carries Python code in layer {layer!r}, and loading the file runs that code; "
+                    "if you trust it, add --allow-python-code"
+                )
+            for named in map(item.get, _PATH_SETTINGS):
+                if isinstance(named, str) and not _is_beside(Path(named), file):
+                    raise ModelError(
+                        f"layer {layer!r} of {str(file)!r} reads {named!r}, which is not in the model's folder; "
+                        "if you trust it, add --allow-python-code"
+                    )
             item = list(item.values())
         if isinstance(item, list):
             pending += [(each, layer) for each in item]
-    return None
+
+
+def _is_beside(path: Path, file: Path) -> bool:
+    return path.is_file() and path.resolve().is_relative_to(file.parent.resolve())
+
+
+def _check_weights(file: Path, copy: Path) -> None:
+    """HDF5 lets a file take its data from any other. Keras never writes that, and Keras 2 would read it."""
+    h5py = _library("h5py", file)
+    if copy.suffix == ".keras":
+        with zipfile.ZipFile(copy) as archive:
+            if _WEIGHTS not in archive.namelist():
+                return
+            copy = Path(archive.extract(_WEIGHTS, copy.parent))
+
+    def if_external(name: str, link: object) -> str | None:
+        item = stored[name] if isinstance(link, h5py.HardLink) else None
+        has_external_data = isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)
+        return name if has_external_data or isinstance(link, h5py.ExternalLink) else None
+
+    with h5py.File(copy, "r") as stored:
+        if name := stored.visititems_links(if_external):
+            raise ModelError(f"{str(file)!r} takes {name!r} from another file; save the model again with model.save()")
 
 
 def export_keras_model(tf: Any, model: Any, folder: Path) -> LayerNames:

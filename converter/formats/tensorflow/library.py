@@ -8,11 +8,10 @@ from typing import NamedTuple
 from ....schemas.tensorflow import Proto, op_defs
 from ...errors import ModelError, Unsupported
 from ...ir import Attributes, Constant, DType, ShapeAttr, SymbolRef, TensorType
+from ...ir.limits import MAX_PARTS
 from ...ir.types import FLOAT32
 from .attributes import read_attribute, read_dtype, read_shape, read_tensor, read_text
 from .nodes import ARGUMENT, PLACEHOLDERS, Graph, Node, Region, Tensor, damaged, parse_tensor, read_nodes
-
-MAX_OPERANDS = 1_000_000
 
 CALLS = frozenset(["PartitionedCall", "StatefulPartitionedCall"])
 
@@ -214,8 +213,8 @@ def _dtypes(arguments: Iterable[_Argument], attrs: Attributes) -> list[DType]:
             dtypes += _typed(attrs, argument.type_list_attr, tuple)
             continue
         count = _typed(attrs, argument.number_attr, int) if argument.number_attr else 1
-        if not 0 <= count <= MAX_OPERANDS:
-            raise Unsupported(f"attribute {argument.number_attr!r} is {count}, outside 0 to {MAX_OPERANDS}")
+        if not 0 <= count <= MAX_PARTS:
+            raise Unsupported(f"attribute {argument.number_attr!r} is {count}, outside 0 to {MAX_PARTS}")
         dtypes += [
             _typed(attrs, argument.type_attr, DType) if argument.type_attr else read_dtype(argument.type)
         ] * count

@@ -112,6 +112,8 @@ def read_nodes(protos: Iterable[Proto], graph: Graph) -> Graph:
                 controls.append(text[1:])
             else:
                 inputs.append(parse_tensor(text))
+        if not op.isprintable():
+            raise damaged(f"node {name!r} has the op {op!r}")
         if name in graph:
             raise damaged(f"two nodes are named {name!r}")
         graph[name] = Node(name, CURRENT_OPS.get(op) or op, inputs, controls, proto)

@@ -10,7 +10,7 @@ from ...errors import ModelError
 from ...ir import Array, Attributes, DType
 from ...ir.types import INT32, STRING
 from ..raw import encoded
-from ..wrong_files import LFS_POINTER, LFS_VERDICT
+from ..wrong_files import refuse_lfs_pointer
 
 _WHOLE_LINE, _LINE_NUMBER = -2, -1
 
@@ -26,8 +26,7 @@ def read_vocabulary(file: Path, attrs: Attributes, key_dtype: DType, value_dtype
         lines = [line.removesuffix(b"\r") for line in file.read_bytes().split(b"\n")]
     except OSError as error:
         raise ModelError(f"cannot read {str(file)!r}: {error.strerror}") from None
-    if lines[0].startswith(LFS_POINTER):
-        raise ModelError(f"{str(file)!r} {LFS_VERDICT}")
+    refuse_lfs_pointer(file)
     if not lines[-1]:
         lines.pop()
     size, delimiter = attrs["vocab_size"], encoded(attrs["delimiter"])

@@ -57,12 +57,15 @@ def _parts(module: Module) -> Iterator[Proto]:
     """GraphDefs that make up the whole when they are joined, in binary or in text."""
     graph_def = message_class("tensorflow.GraphDef")
     library, used = Library(list(module.functions)), set()
-    for node in _nodes(module, library):
-        used.add(node.op)
-        yield graph_def(node=[node])
-    for function in module.functions.values():
-        if not (function.signature or function.is_initializer):
-            library.add(function.name, function.body, function.body.arguments, function.body.results)
+    try:
+        for node in _nodes(module, library):
+            used.add(node.op)
+            yield graph_def(node=[node])
+        for function in module.functions.values():
+            if not (function.signature or function.is_initializer):
+                library.add(function.name, function.body, function.body.arguments, function.body.results)
+    except UnicodeEncodeError as error:
+        raise ModelError(f"the name {error.object!r} is not UTF-8, as a GraphDef needs; rename it") from None
     used.update(node.op for function in library.functions for node in function.node_def)
     # TensorFlow runs a deprecated op only in a graph that claims to be older than its deprecation.
     ends = [op_defs()[name].deprecation.version for name in used if name in op_defs()]

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ....schemas import tflite as schema
-from ...errors import InternalError
+from ...errors import InternalError, ModelError
 from ...ir import Op, SymbolRef
 from ...ops.carried import OPERATOR_FIELDS, VERSION
 from ..kernels import absent_operands, custom_call, options_of
@@ -44,7 +44,12 @@ class Operators:
             if subgraphs:
                 roles = [name for name in values if name.endswith("_subgraph_index")]
                 values.update(zip(roles, subgraphs, strict=True))
-            fields |= self._options(kernel.options, values)
+            try:
+                fields |= self._options(kernel.options, values)
+            except (TypeError, ValueError, OverflowError) as cause:
+                raise ModelError(
+                    f"{op.name} of node {op.location!r} has an attribute that TFLite cannot store ({cause}); correct it"
+                ) from cause
         if OPERATOR_FIELDS in known:
             fields |= json.loads(known[OPERATOR_FIELDS])
         version = max(kernel.version(op) if kernel.version else 1, known.get(VERSION, 1))

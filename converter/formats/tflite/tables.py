@@ -12,7 +12,6 @@ import numpy as np
 from flatbuffers import number_types
 
 from ....schemas import tflite as schema
-from ...errors import InternalError
 from ...ir import DType
 from ..kernels import tensor_type_code
 from ..raw import encoded
@@ -147,5 +146,5 @@ def _member(field: schema.Field, value: Any) -> Any:
         return value
     members = schema.ENUMS.get(field.enum or "", {})
     if value not in members:
-        raise InternalError(f"the field '{field.name}' cannot hold '{value}'")
+        raise ValueError(f"{field.name} cannot be {value!r}")
     return members[value]
