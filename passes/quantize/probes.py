@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...converter.errors import ModelError
 from ...converter.ir import Array, Block, Builder, Module, ShapeAttr, Signature, TensorType, Value, tfl
 from ...converter.ir.types import FLOAT32, INT32
 from .statistics import channels_of
@@ -29,6 +30,9 @@ class Probe(NamedTuple):
     def read(self, outputs: Mapping[str, Array], channels: int) -> tuple[Array, int, Array]:
         """Rows of the tensor, the number that it had, and rows whose extremes are its own."""
         if len(self.outputs) == 1:
+            if outputs[self.outputs[0]].size % channels:  # the shapes of carried ops are taken on trust
+                node = self.value.op.location if self.value.op else "an input"
+                raise ModelError(f"{node!r} does not give the {self.value.type} that the model states; export it again")
             rows = outputs[self.outputs[0]].reshape(-1, channels)
             return rows, len(rows), rows
         (visits, count), low, high, rows = (outputs[name] for name in self.outputs)
