@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
 
 from .graph import Block, Op, Value
 from .records import YIELD, Effect, OpDef
@@ -46,13 +46,13 @@ def resource_of(handle: Value) -> Hashable | None:
     return declaration.attrs.get("shared_name") or declaration.attrs.get("table_id")
 
 
-def accesses(op: Op) -> dict[Hashable, bool] | None:
+def accesses(op: Op, identify: Callable[[Value], Hashable | None] = resource_of) -> dict[Hashable, bool] | None:
     """The resources that the op and its regions touch, and whether they write each; None if it may be any."""
     touched: dict[Hashable, bool] = {}
     for each in _with_nested(op):
         effect = each.definition.effect
         if effect in _ORDERED:
-            resource = None if effect is Effect.UNKNOWN else resource_of(each.operands[0])
+            resource = None if effect is Effect.UNKNOWN else identify(each.operands[0])
             if resource is None:
                 return None
             touched[resource] = touched.get(resource, False) or effect is Effect.WRITE
@@ -65,13 +65,17 @@ def ordering_constraints(block: Block) -> dict[Op, list[Op]]:
     Any order that keeps these and the data edges gives the same results. What follows by transitivity is mostly left
     out, so that their number is linear. The yield comes after all of them.
     """
+    return constraints_among({op: accesses(op) for op in block.ops()})
+
+
+def constraints_among(touching: Mapping[Op, Mapping[Hashable, bool] | None]) -> dict[Op, list[Op]]:
+    """The same, for ops in their order of execution, each with its `accesses`."""
     constraints: dict[Op, list[Op]] = {}
     barrier: list[Op] = []  # the last op that may touch anything
     since_barrier: list[Op] = []
     last_write: dict[Hashable, list[Op]] = {}
     reads_since: dict[Hashable, list[Op]] = {}
-    for op in block.ops():
-        touched = accesses(op)
+    for op, touched in touching.items():
         if touched is None:
             constraints[op] = since_barrier or barrier
             barrier, since_barrier, last_write, reads_since = [op], [], {}, {}

@@ -43,16 +43,22 @@ def lift(graph: Op) -> None:
     graph.erase()
 
 
+def island_of(ops: list[Op], yielded: list[Value]) -> Op:
+    """An island that takes these ops from where they were."""
+    inner = Block()
+    for op in ops:
+        inner.insert(op)
+    inner.finish(yielded)
+    return Op(ISLAND, (), [*[value.type for value in yielded], _CONTROL], regions=[inner])
+
+
 def wrap(function: Function) -> None:
     """Put the function's ops in one island of a graph, unless they are in a graph already."""
     body = function.body
     *ops, end = body.ops()
     if len(ops) == 1 and ops[0].definition is GRAPH:
         return
-    inner, outer, types = Block(), Block(), [value.type for value in end.operands]
-    for op in ops:
-        inner.insert(op)
-    inner.finish(end.operands)
-    island = outer.insert(Op(ISLAND, (), [*types, _CONTROL], regions=[inner]))
+    outer, types = Block(), [value.type for value in end.operands]
+    island = outer.insert(island_of(ops, end.operands))
     outer.finish(island.results[:-1] or island.results)
     end.set_operands(body.insert(Op(GRAPH, (), types, regions=[outer]), end).results)

@@ -16,6 +16,7 @@ from ...ops.tables import INITIALIZE_FROM_FILE
 from ..names import UniqueNames
 from ..raw import encoded
 from .carrying import carry
+from .casts import STATISTICS, keep_range_narrow, take_cast
 from .executor import GRAPH, dataflow_op, lift
 from .metadata import take_metadata
 from .model_printer import ENTRY_FUNCTION, EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE
@@ -26,7 +27,7 @@ from .writer import print_module
 
 DEFAULT_KEY = "serving_default"
 
-_FORWARDING = ("tensor.cast", "tf.Cast", "quant.stats", "quantfork.stats", "quant.stats_ref")
+_FORWARDING = ("tensor.cast", "tf.Cast", "quant.stats_ref", *STATISTICS)
 _SCOPES = ("tf_device.launch", "tf_device.cluster", "tfl.control_node")  # they say where or when their ops run
 
 
@@ -97,6 +98,8 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         _replace(op, op.operands)
         if measure and not measure.result.uses:
             measure.erase()
+    elif take_cast(op):
+        keep_range_narrow(op)
     elif op.definition is control.FUNC_CALL and (callee := op.attrs["callee"].name) not in module.functions:
         raise ModelError(f"node {op.location!r} calls {callee!r}, which the text only declares; give it a body")
     elif name in _SCOPES and len(op.regions) == 1 and op.block and not op.regions[0].arguments:
@@ -105,6 +108,8 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         if name == "tfl.control_node":
             op.set_operands(())  # its later nodes have gone, and nothing else takes its control result
         _replace(op, op.regions[0].results)
+    elif name.removesuffix("_func") in _SCOPES and isinstance(op.attrs.get("func"), SymbolRef):
+        op.definition, op.attrs = control.FUNC_CALL, {"callee": op.attrs["func"]}
     elif "value" in op.attrs and op.definition.lower and op.definition not in tf.records.values():  # a loose constant
         _replace(op, [op.definition.lower(op, None)])
     elif name in ("tf.NoOp", "tfl.no_value") or (op.results and "value" in op.attrs and not op.operands):
@@ -141,12 +146,17 @@ def _saved_value(name: str, symbols: dict[str, Op]) -> Constant:
     return value
 
 
+def held_type(declaration: Op) -> TensorType | None:
+    """The type that a global is declared with."""
+    declared = declaration.attrs.get("type")
+    if isinstance(declared, Verbatim) and declared.text.startswith("tensor<"):
+        return TypeParser(declared.text.encode(), declaration.attrs["sym_name"]).type().tensor
+    return None
+
+
 def _saved_variable(module: Module, b: Builder, name: str, symbols: dict[str, Op]) -> Value:
     value = module.variables[name] = _saved_value(name, symbols)
-    declared = symbols[name].attrs.get("type")
-    shape = ShapeAttr(value.shape)
-    if isinstance(declared, Verbatim) and declared.text.startswith("tensor<"):
-        shape = ShapeAttr(TypeParser(declared.text.encode(), name).type().tensor.shape)
+    shape = ShapeAttr((held_type(symbols[name]) or value).shape)
     attrs = {"container": "", "shared_name": name, "dtype": value.dtype, "shape": shape}
     return b.insert(Op(VAR_HANDLE_OP, (), [TensorType(RESOURCE, ())], attrs, name)).result
 
