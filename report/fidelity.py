@@ -19,6 +19,8 @@ def show_fidelity(fidelity: Fidelity, is_verbose: bool) -> None:
         name = printable(f"{output.signature}: {output.name}" if has_signatures else output.name)
         colour = "green" if output.snr >= _GOOD_SNR else "yellow"
         say(f"{output.snr:.1f} dB of signal to noise in {name}, over {fidelity.runs} runs", "measured", colour)
+    if not fidelity.outputs:
+        say("nothing, for want of samples or of a float result; --verify runs the file", "measured", "yellow")
     for layer in fidelity.costliest(len(fidelity.layers) if is_verbose else _SHOWN):
         if layer.share >= 0.005:
             say(f"  {layer.share:4.0%} of the noise  {layer.op} at {printable(layer.node)}")
