@@ -52,6 +52,19 @@ def test_every_format_gives_the_same_figures(name, format):
     assert found.source.weight_bytes == expected.converted.weight_bytes
     assert found.signatures[0][-2:] == expected.signatures[0][-2:]
     assert found.runtime_version == expected.runtime_version
+    assert found.signatures[0].origins == {"y0": ("softmax", "scores")}
+
+
+@pytest.mark.parametrize(
+    "entry", [b'{"serving_default":{"y0":"scores"}}', b'{"serving_default":["y0"]}', b"[]", b"\xff"]
+)
+def test_an_outputs_node_outlasts_a_rewrite_and_a_strange_entry_is_passed_over(entry):
+    file = tflc.convert(graph(classifier, IMAGE), "model.tflite").output
+    content, ours = file.read_bytes(), b'{"serving_default":{"y0":"scores"}}'
+    assert ours in content
+    file.write_bytes(content.replace(ours, entry.ljust(len(ours))))
+    tflc.convert(file, "again.tflite")
+    assert tflc.inspect("again.tflite").signatures[0].origins["y0"].node == ("scores" if entry == ours else "y0")
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,7 @@ def test_equal_constants_share_a_buffer_and_small_ones_a_tensor():
     for subgraph in model.subgraphs:
         operands = [op.inputs[1] for op in subgraph.operators]
         assert len(set(operands)) == 5
-        assert [subgraph.tensors[index].buffer for index in operands] == [2, 3, 2, 3, 4, 4]
+        assert [subgraph.tensors[index].buffer for index in operands] == [3, 4, 3, 4, 5, 5]
     assert [buffer.data.tobytes() for buffer in model.buffers[2:]] == [a.tobytes() for a in (weights, altered, X[:1])]
     assert model.buffers[0].data is None
 
@@ -190,7 +190,7 @@ def test_equal_constants_share_a_buffer_and_small_ones_a_tensor():
 def test_constants_that_differ_in_quantization_share_only_a_buffer():
     model = unpack(tflite_bytes(CASES["quantized_constants"]().module))
     stored = [tensor for tensor in model.subgraphs[0].tensors if tensor.quantization]
-    assert [tensor.buffer for tensor in stored] == [2, 2, 2]
+    assert [tensor.buffer for tensor in stored] == [3, 3, 3]
     schemes = [(q.scale.tolist(), q.zeroPoint.tolist(), q.quantizedDimension) for q in (t.quantization for t in stored)]
     assert schemes == [([0.5], [3], 0), ([0.25], [3], 0), ([1, 0.5, 0.125], [0, 0, 0], 1)]
 
@@ -289,7 +289,7 @@ def test_min_runtime_version_compares_releases_as_numbers():
         stored = Value.of(Constant.of([1, 2, 3], INT8), "weights", Quantization(0.5))
         return b.add(x, raw(b, tfl.dequantize, [stored], [x.type])[0])  # ADD is of 1.5.0
 
-    assert metadata(written(build, x=floats(3))) == {"min_runtime_version": b"1.14.0".ljust(16, b"\0")}
+    assert metadata(written(build, x=floats(3)))["min_runtime_version"] == b"1.14.0".ljust(16, b"\0")
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from .contents import Contents
 from .decoding import Damage, Table, decode_model, pick
 from .importer import Importer
 from .metadata import read_metadata
+from .output_nodes import restore_output_nodes
 from .writer import IDENTIFIER, SCHEMA_VERSION
 
 _KEY_OF_A_FILE_WITH_NONE = "serving_default"
@@ -89,6 +90,7 @@ def _read(
             value: stored if value.constant else stored._replace(type=importer.contents.type_of(stored.fields))
             for value, stored in importer.stored.tensors.items()
         }
+    restore_output_nodes(importer.module)
     return importer.module, notes
 
 

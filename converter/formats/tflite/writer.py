@@ -14,6 +14,7 @@ from ..raw import Progress
 from ..subgraphs import Subgraph, outline, subgraph_of
 from .buffers import Buffers
 from .operators import Operators
+from .output_nodes import record_output_nodes
 from .tables import Tables
 from .tensors import Tensors
 
@@ -44,6 +45,8 @@ def write_tflite(
     }
     release = model.operators.min_runtime_version().ljust(_RUNTIME_VERSION_BYTES, "\0").encode()
     metadata = [(_RUNTIME_VERSION, release), *(entry for entry in stored.metadata if entry[0] != _RUNTIME_VERSION)]
+    if module.stored is None:
+        metadata += record_output_nodes(module)
     vector_bytes = 4 * (len(model.subgraphs) + len(model.signatures) + len(fields["operator_codes"]))
     metadata_bytes = sum(len(name or "") + len(data) + _LAST_TABLES_BOUND for name, data in metadata)
     is_large = tables.size + vector_bytes + metadata_bytes + buffers.size_bound > limit
