@@ -77,7 +77,7 @@ def verify_draft(source: Path, selection: Selection, draft: Path, options: Optio
         data_flag="--verify-data",
     )
     verification = _compare(source, selection, draft, settings, context.observer)
-    return _passed(verification, "the converted model does not match its source, so nothing was written")
+    return _passed(verification, "the converted model does not match its source, so it was not written")
 
 
 def _pixels(options: Options | VerifyOptions) -> Pixels:
@@ -117,6 +117,8 @@ def _passed(verification: Verification, verdict: str) -> Verification:
             lines.append(f"output {output.name!r}{where}: {output.detail}")
     if verification.divergence:
         lines.append(f"the first layer to diverge is {verification.divergence}")
-    if verification.is_seeded and verification.precision == "quantized" and not verification.failure:
+    if verification.cause:
+        lines.append(verification.cause)
+    elif verification.is_seeded and verification.precision == "quantized" and not verification.failure:
         lines.append("seeded inputs may lie outside what it was calibrated for; verify it on real data to be sure")
     raise MismatchError("\n  ".join([f"{verdict}:", *lines]), verification)

@@ -14,7 +14,7 @@ from ..options import GROUPS, MESSAGES, CommandOptions
 from ..options.declaring import FilePath, Option, OptionSet, declared
 
 _Command = TypeVar("_Command", bound=click.Command)
-_RESET = "reset_"
+_RESET = "_no_"  # before the name of a negation; no option begins so
 _METAVARS = {FilePath: "FILE", int: "N", float: "X"}
 
 

@@ -15,10 +15,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from command import COMMAND, DIGITS, run
+from doc_files import images
 from oracle import random
 from tflc.api.builds import depfile_text
 from tflc.converter.errors import OutputError
 from tflc.converter.formats import c_array
+from workers import shared_workers  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +102,22 @@ def test_a_budget_holds_to_the_byte_and_a_failure_changes_nothing(flag, output):
     result = convert(flag, need - 1, "--depfile", "out.d", output=output)
     assert result.exit_code == 3
     assert f"1 over {flag}" in result.stderr
+    assert listing() == before
+
+
+def test_a_failed_check_writes_its_report_and_spares_the_inputs():
+    np.save("data.npy", images())
+    quantized = ["--quantize", "int8", "--calibration", "data.npy"]
+    for flags, words in (
+        (["--max-size", "1"], "over --max-size"),
+        ([*quantized, "--min-snr", "200"], "error by layer"),
+    ):
+        assert convert(*flags, "--report", "out.html", "--depfile", "out.d").exit_code == 3
+        assert sorted(listing()) == ["data.npy", "out.html"]
+        assert words in Path("out.html").read_text() and "was not written" in Path("out.html").read_text()
+    before = listing()
+    assert convert(*quantized, "--max-size", "1", "--report", "data.npy").exit_code == 2
+    assert convert("--signature", "none", "--report", "out.html").exit_code == 1
     assert listing() == before
 
 
@@ -226,20 +244,26 @@ def test_the_examples_makefile_rebuilds_what_is_stale_once(monkeypatch):
     def built(fails=False):
         done = subprocess.run(command.split(), capture_output=True, text=True)
         assert bool(done.returncode) == fails, done.stdout + done.stderr
+        assert not re.search("tensorflow|absl", done.stdout + done.stderr, re.IGNORECASE)  # its logs stay hidden
         return sorted(re.findall(r"-o build/(\S+)", done.stdout))
 
+    def stop_verifying(config):
+        """Under Make, each verification imports TensorFlow anew."""
+        config.write_text(config.read_text().replace("verify = true", ""))
+        os.utime(config, (1, 1))
+
+    config, model = Path("examples/phone.toml"), Path("examples/build/phone.tflite")
+    assert "verified" in run("convert", "--config", config, "-o", "phone.tflite").stderr
+    stop_verifying(config)
     assert built() == ["firmware.cc", "phone.tflite"]
     assert all(list(Path().glob(pattern)) for pattern in re.findall(r"examples/build/\S+", workflow))
     assert built() == []
 
-    for config in Path("examples").glob("*.toml"):  # verifying once is enough
-        config.write_text(config.read_text().replace("verify = true", ""))
-        os.utime(config, (1, 1))
+    stop_verifying(Path("examples/firmware.toml"))
     Path("examples/digits/variables/variables.data-00000-of-00001").touch()
     assert built() == ["firmware.cc", "phone.tflite"]
     assert built() == []
 
-    config, model = Path("examples/phone.toml"), Path("examples/build/phone.tflite")
     previous = model.read_bytes()
     config.write_text(config.read_text().replace('quantize = "float16"', ""))
     assert built(fails=True) == built(fails=True) == ["phone.tflite"]

@@ -24,6 +24,7 @@ import pytest
 from command import ROOT, run
 from tflc import cli
 from tflc.passes.plugins import forgetting_files
+from workers import shared_workers  # noqa: F401
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These set up, test or measure a checkout. Other tests cover them, or they take minutes.

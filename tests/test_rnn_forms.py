@@ -8,6 +8,7 @@ import tensorflow as tf
 from oracle import assert_close, assert_converts, convert_function, convert_path, random
 from test_recurrent import both_versions, export
 from tflc.converter.errors import ModelError
+from workers import shared_workers  # noqa: F401
 
 X = random(2, 5, 3)
 FUSED = "UNIDIRECTIONAL_SEQUENCE_LSTM"

@@ -1,6 +1,5 @@
 """Verification passes right files and fails wrong ones. A wrong file here is the conversion of another function."""
 
-import itertools
 import json
 import os
 import subprocess
@@ -16,33 +15,17 @@ from oracle import random, trace
 from tflc.api import verification
 from tflc.converter.ir import tfl
 from tflc.converter.runtime.verification.differences import difference, errors
+from tflc.converter.runtime.verification.parts import parts_of
 from tflc.converter.runtime.worker import Worker, WorkerEnded
+from workers import shared_workers  # noqa: F401
 
 v1 = tf.compat.v1
 X = random(2, 6)
 FIRST, SECOND, THIRD = random(6, 8), random(8, 7), random(7, 3)
 
 
-@pytest.fixture(scope="module")
-def workers():
-    with Worker() as source, Worker() as runner:
-        yield itertools.cycle([source, runner])
-
-
 @pytest.fixture(autouse=True)
-def shared_workers(workers, monkeypatch, tmp_path):
-    """Importing TensorFlow once, and not for each verification."""
-
-    class Borrowed:
-        def __enter__(self):
-            worker = next(workers)
-            worker.create(os.chdir, tmp_path)
-            return worker
-
-        def __exit__(self, *_):
-            pass
-
-    monkeypatch.setattr(verification, "Worker", Borrowed)
+def in_scratch(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
@@ -82,8 +65,9 @@ def network(x, second=SECOND):
 
 def test_the_command_as_it_really_runs(tmp_path):
     tflc.convert(graph(network, X), "out.tflite")
-    (tmp_path / "tensorflow.py").write_text("raise SystemExit('a file of the user was imported')")
-    done = subprocess.run([*COMMAND, "verify", "source.pb", "out.tflite"], capture_output=True, text=True)
+    (tmp_path / "numpy.py").write_text("raise SystemExit('a file of the user was imported')")
+    command = [COMMAND[0], "-P", *COMMAND[1:], "verify", "out.tflite", "out.tflite"]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
     assert [line.split()[:2] for line in done.stderr.splitlines()] == [["ok", "y0"], ["verified", "7"]]
 
@@ -118,7 +102,7 @@ def test_exit_codes_and_json():
 
 
 @pytest.mark.parametrize("output", ["out.tflite", "out.cc", "out.mlir"])
-def test_a_failed_verification_leaves_every_file_as_it_was(output, tmp_path, monkeypatch):
+def test_a_failed_verification_writes_only_its_report(output, tmp_path, monkeypatch):
     source = graph(network, X)
     arguments = ["convert", source, "-o", output, "--verify", "--report", "out.html"]
     assert run(*arguments).exit_code == 0
@@ -126,7 +110,10 @@ def test_a_failed_verification_leaves_every_file_as_it_was(output, tmp_path, mon
     monkeypatch.setattr(tfl.tanh, "kernel", tfl.logistic.kernel)
     result = run(*arguments)
     assert result.exit_code == 3 and "'Tanh' (logistic" in result.stderr
-    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+    after = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    pages = [files.pop(tmp_path / "out.html").decode() for files in (before, after)]
+    assert after == before
+    assert [("Passed" in page, "first layer to diverge" in page) for page in pages] == [(True, False), (False, True)]
 
 
 @pytest.mark.parametrize(
@@ -151,6 +138,31 @@ def test_faults_that_seeded_inputs_find(right, wrong, words):
         assert words in str(mismatch(source, other))
 
 
+def suppressed(boxes, scores, overlap=0.6):
+    return tf.image.non_max_suppression(boxes, scores, 4, overlap)
+
+
+def overwritten(buffer, updates):
+    return tf.tensor_scatter_nd_update(buffer, [[1], [3]], updates)
+
+
+def overwritten_by_mask(buffer, updates):
+    return buffer * [1, 0, 1, 0, 1] + tf.scatter_nd([[1], [3]], updates, [5])
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "inputs", "words"),
+    [
+        (lambda x: tf.math.log1p(tf.abs(x)) * 1e8, lambda x: tf.math.log(1 + tf.abs(x)) * 1e8, [X], "tiny"),
+        (suppressed, lambda boxes, scores: suppressed(boxes, scores, 0.95), [random(4, 4), random(4)], "overlap"),
+        (overwritten, overwritten_by_mask, [random(5), random(2)], "infinities"),
+    ],
+)
+def test_faults_that_need_special_values(right, wrong, inputs, words):
+    assert verified(graph(right, *inputs)).passed
+    assert words in str(mismatch_of(right, wrong, *inputs))
+
+
 class Counter(tf.Module):
     def __init__(self, decay):
         self.total, self.decay = tf.Variable(tf.zeros([3])), decay
@@ -169,9 +181,24 @@ def test_state_is_followed_from_call_to_call():
     assert "a second call" in str(mismatch(paths[0.0], paths[1.0]))
 
 
+def test_a_fused_cell_that_keeps_its_state_is_named_as_the_cause():
+    keras.Sequential([keras.Input([4, 3]), keras.layers.LSTM(5)]).export("source", verbose=False)
+    assert verified("source", rnn="fused", batch_size=1).passed
+    result = run("verify", "source", "out.tflite")
+    assert result.exit_code == 3 and "a second call" in result.stderr and "--reset-cells" in result.stderr
+    assert run("verify", "source", "out.tflite", "--reset-cells").exit_code == 0
+    keras.Sequential([keras.Input([4, 3]), keras.layers.LSTM(5)]).export("other", verbose=False)
+    result = run("verify", "other", "out.tflite")
+    assert result.exit_code == 3 and "--reset-cells" not in result.stderr
+
+
 def lookup(words):
     table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["ash", "elm"], np.int64([4, 5])), -1)
     return table.lookup(words)
+
+
+def halved(x):
+    return [x, *tf.while_loop(lambda y: tf.reduce_max(tf.abs(y)) > 1, lambda y: [y / 2], [x])]
 
 
 IDS = np.zeros((2, 5), np.int32)
@@ -186,6 +213,9 @@ SUITED = {
     "a signal": (lambda x: tf.signal.frame(x, 400, 200), [random(800)], "all"),
     "positive numbers": (lambda x: tf.math.rsqrt(x * 2 + 0.001), [X], ()),
     "infinity": (lambda x: tf.where(x > 0, x, -np.inf), [X], ()),
+    "digits lost in the source": (lambda x: tf.nn.elu(x) * 1e6, [random(8, 8)], ()),
+    "infinities that are clamped": (lambda x: tf.nn.max_pool(x, 2, 2, "SAME"), [IMAGE], ()),
+    "a loop that ends on finite numbers": (halved, [X], ()),
     "ties": (lambda x: tf.math.top_k(tf.nn.relu(x), 5).indices, [X], [0]),
     "cancellation": (lambda x: tf.reduce_sum(x - tf.reduce_mean(x)), [random(40, 50)], ()),
     "divisors": (tf.math.floormod, [IDS, IDS], ()),
@@ -297,6 +327,47 @@ def test_tolerances_follow_the_precision():
     assert not found["int8"].is_seeded and tflc.verify(source, "out.tflite").passed
     with pytest.raises(tflc.MismatchError):
         tflc.verify(graph(lambda x: tf.matmul(x, weights.T), random(1, 64)), "out.tflite")
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_small_scores_do_not_hide_beside_large_boxes(axis):
+    weights, data = random(64, 64) / 8, random(16, 64)
+
+    def detector(x, factor=1):
+        boxes, scores = tf.split(tf.sigmoid(tf.reshape(x @ weights, [-1, 8, 8])), 2, axis)
+        return tf.concat([boxes * 640, tf.multiply(scores, factor, name="scores")], axis)
+
+    error = mismatch_of(detector, lambda x: detector(x, 0.9), data[:1])
+    assert f"the rest of axis {axis} is far larger" in str(error) and error.verification.divergence.node == "scores"
+    assert verified("source.pb", quantize="int8", calibration=data).passed
+    tflc.convert("source.pb", "one_scale.tflite", quantize="int8", calibration=data, io_type="int8", min_snr=-9)
+    for given in (None, data):
+        with pytest.raises(tflc.MismatchError, match="far larger"):
+            tflc.verify("source.pb", "one_scale.tflite", data=given)
+
+
+def test_unlikely_classes_and_idle_channels_are_no_parts():
+    probabilities = np.float32([[0.98, 0.02 - 1e-5, 1e-5]] * 8)
+    activations = np.float32([[9, 0, 0]] * 7 + [[9, 0.2, 0]])
+    assert [len(list(parts_of(list(runs)))) for runs in (probabilities, activations, activations + 0.07)] == [1, 1, 2]
+
+
+def test_a_scale_that_wipes_out_an_output_is_no_excuse():
+    weights = random(64, 64)
+    source = graph(lambda x: x @ weights, random(1, 64))
+    tflc.convert(source, "out.tflite", quantize="int8", calibration=random(8, 64) * 1000)
+    with pytest.raises(tflc.MismatchError):
+        tflc.verify(source, "out.tflite", data=random(8, 64))
+
+
+def test_an_output_that_ignores_the_inputs_does_not_hide_behind_its_offset():
+    weights, data = random(64, 64) / 4, random(8, 64)
+    source = graph(lambda x: x @ weights + 20, data[:1])
+    assert verified(source, quantize="dynamic", verify_data=data).passed
+    dead = graph(lambda x: tf.nn.relu(x @ weights - 99) + 20, data[:1], path="dead.pb")
+    tflc.convert(dead, "dead.tflite", quantize="dynamic")
+    with pytest.raises(tflc.MismatchError, match="the same for every input"):
+        tflc.verify(source, "dead.tflite", data=data)
 
 
 def test_flex_ops_cannot_be_verified():

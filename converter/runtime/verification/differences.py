@@ -12,6 +12,8 @@ from ...ir import Array
 from .results import Measure
 
 _LEAST_SCALE = 1e-6  # outputs below this are zero, as far as float32 beside numbers near 1 can tell
+_RUNS_TO_BE_STUCK = 5
+_LEAST_SPREAD = 0.01
 
 
 class Difference(NamedTuple):
@@ -69,14 +71,29 @@ def difference(got: Array, expected: Array, step: float = 0) -> Difference:
     )
 
 
-def errors(differences: Sequence[Difference], measure: Measure) -> list[float]:
+def errors(differences: Sequence[Difference], measure: Measure, least: float = _LEAST_SCALE) -> list[float]:
     """The error of each run. A run whose output happens to be small is judged by the size that it usually has."""
     sizes = [_sizes(each, measure) for each in differences]
     usual = float(np.median([scale for _, scale in sizes])) if sizes else 0
     return [
-        math.inf if each.is_fatal else off / max(scale, usual, _LEAST_SCALE)
+        math.inf if each.is_fatal else off / max(scale, usual, least)
         for each, (off, scale) in zip(differences, sizes, strict=True)
     ]
+
+
+def is_stuck(pairs: Sequence[tuple[Array, Array]], step: float) -> bool:
+    """Whether what was got is the same in every run, though what was expected moves by far more than rounding.
+
+    Its error can be small all the same, if the values lie around a large offset.
+    """
+    alike = [(got, expected) for got, expected in pairs if got.shape == expected.shape == pairs[0][1].shape]
+    if len(alike) < _RUNS_TO_BE_STUCK or not all(np.array_equal(got, alike[0][0]) for got, _ in alike):
+        return False
+    runs = np.array([expected for _, expected in alike])
+    if not runs.size or not np.isfinite(runs).all():
+        return False
+    spread, size = np.median(np.abs(runs - np.median(runs, 0)), 0).max(), np.abs(runs).max()
+    return bool(spread > max(2 * step, _LEAST_SPREAD * size, _LEAST_SCALE))
 
 
 def _sizes(each: Difference, measure: Measure) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from .differences import difference, errors, is_inexact
 from .graph_edits import unwrapped
 from .in_litert import Step
 from .interfaces import Arrays
+from .parts import parts_of
 from .results import Divergence, Measure
 
 _GLIMPSE = 256  # elements that are compared before all are
@@ -25,7 +26,7 @@ _RESEMBLANCE = 0.6  # unrelated tensors are further apart
 
 
 def first_divergence(
-    steps: Sequence[Step], output: int, source: Arrays, measure: Measure, tolerance: float
+    steps: Sequence[Step], output: int, source: Arrays, measure: Measure, tolerance: float, by_parts: bool
 ) -> Divergence | None:
     """Walk up from the wrong output to the tensors that are right, and take the first op below those."""
     by_size: dict[int, list[Array]] = {}
@@ -35,12 +36,16 @@ def first_divergence(
     def error(got: Array, expected: Array) -> float:
         return errors([difference(got, expected)], measure if is_inexact(got) else "share")[0]
 
+    def full_error(flat: Array, layout: Array) -> float:
+        parts = [part.of(layout) for part in parts_of([layout], least_values=1)] if by_parts else [layout]
+        return max(error(flat, part.ravel()) for part in parts)
+
     def distance(got: Array) -> float:
         """To the source's nearest tensor."""
         flat, stride = got.ravel(), max(1, got.size // _GLIMPSE)
         layouts = [layout for expected in by_size.get(got.size, ()) for layout in _layouts(expected, got.shape)]
         layouts.sort(key=lambda layout: error(flat[::stride], layout.flat[::stride]))
-        return min((error(flat, layout.ravel()) for layout in layouts[:_COMPARED_IN_FULL]), default=math.inf)
+        return min((full_error(flat, layout) for layout in layouts[:_COMPARED_IN_FULL]), default=math.inf)
 
     producers = {tensor: position for position, step in enumerate(steps) for tensor in step.results}
     suspects: dict[int, tuple[str, Array, float]] = {}  # by the op's position

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from ..samples import Samples
 from ..worker import Worker, WorkerEnded
 from .interfaces import Arrays, Binding, Interface, RunError, Sizes, Slot
 from .seeded import Call, NoSuitableInputs, Seeder, nudged
+from .special import special_calls
 from .traits import InputTraits
 
 SEEDED_SECONDS = 120
@@ -60,12 +62,15 @@ class Reference:
         self.calls: list[Call] = []
         self.slowest = 0.0  # of its runs, in seconds
 
-    def plan(self, seeded_runs: int, tries_wide: bool) -> None:
+    def plan(self, seeded_runs: int, is_float32: bool, has_loops: bool) -> None:
         """Fill `calls`. Repeats show state that should not be there, or should: in a signature, and between them."""
+        tries_extremes = not (has_loops or self._has_state)  # a loop might never end, and state would keep them
         repeats = []
         for key in self._interfaces:
             is_seeded = self._settings.data is None
-            first, *others = self._seeded_calls(key, seeded_runs, tries_wide) if is_seeded else self._data_calls(key)
+            first, *others = self._seeded_calls(key, seeded_runs, is_float32) if is_seeded else self._data_calls(key)
+            if is_seeded and is_float32:
+                others += special_calls([first, *others], partial(self._run, key), self._settings.seed, tries_extremes)
             self.calls += [first, first._replace(label=f"a second call with {first.label}"), *others]
             repeats.append(first._replace(label=f"{first.label}, after calls of the other signatures"))
         self.calls += repeats[:-1]
@@ -87,7 +92,7 @@ class Reference:
                 if self._has_state:
                     self._worker.call("reset")
                 for each in range(len(self.calls)) if self._has_state else [number]:
-                    key, inputs, outputs, _ = self.calls[each]
+                    key, inputs, outputs, *_ = self.calls[each]
                     inputs = {name: nudged(x, self._traits[key][name], amount, generator) for name, x in inputs.items()}
                     with suppress(RunError):
                         outputs = self._run(key, inputs)
@@ -112,7 +117,7 @@ class Reference:
             if self.bindings[key].takes_sample_rate and slot.dtype.kind == "i" and not shape:
                 traits = traits._replace(usual=_SAMPLE_RATE)
             inputs[name] = Slot(own.dtype if own.dtype.kind in "iu" else slot.dtype, shape), traits
-        seeder = Seeder(key, inputs, lambda arrays: self._run(key, arrays), self._settings.seed)
+        seeder = Seeder(key, inputs, partial(self._run, key), self._settings.seed)
         try:
             yield from seeder.calls(self._settings.runs or runs, tries_wide)
         except NoSuitableInputs as complaint:

@@ -45,6 +45,7 @@ class Verification(NamedTuple):
     outputs: list[OutputCheck]
     failure: str | None = None  # why LiteRT gave no outputs
     divergence: Divergence | None = None
+    cause: str | None = None  # of a mismatch, and what to do, where that is known
 
     @property
     def passed(self) -> bool:

@@ -49,6 +49,8 @@ class Call(NamedTuple):
     inputs: Arrays
     expected: Arrays
     label: str  # completes "on ..."
+    judged: Sequence[str] | None = None  # the outputs that count, if not all do
+    is_tiny: bool = False  # so its outputs are not judged by the size that they usually have
 
 
 class NoSuitableInputs(Exception):
@@ -160,6 +162,10 @@ def _is_filled(call: Call) -> bool:
     return all(array.size for array in call.expected.values())
 
 
+def is_setting(name: str, shape: tuple[int, ...]) -> bool:
+    return not shape or (math.prod(shape) <= _FEW and bool(_SETTING.search(name)))
+
+
 def _draw(
     generator: np.random.Generator,
     name: str,
@@ -173,8 +179,7 @@ def _draw(
         return np.array(words, object)[generator.integers(len(words), size=shape), ...]
     if traits.usual is not None:
         return np.full(shape, traits.usual)
-    is_setting = not shape or (math.prod(shape) <= _FEW and _SETTING.search(name))
-    if dtype.kind == "f" and is_setting and traits.range is traits.bound is None:
+    if dtype.kind == "f" and is_setting(name, shape) and traits.range is traits.bound is None:
         return generator.uniform(0.6, 0.75, shape) * (32 if "size" in name.lower() else 1)
     if style == "ones":
         return np.ones(shape)
