@@ -82,7 +82,13 @@ LOG_SOFTMAX = tfl.define(
     "x",
     shape=same_shape,
     fold=_log_softmax,
-    kernel=Kernel("LOG_SOFTMAX", FLOAT, version=INT8_IS_VERSION_2, integer=Integer((8,), fixed={8: (1 / 16, 127)})),
+    kernel=Kernel(
+        "LOG_SOFTMAX",
+        FLOAT,
+        version=INT8_IS_VERSION_2,
+        integer=Integer((8,), fixed={8: (1 / 16, 127)}),
+        nonempty_axes=(-1,),
+    ),
 )
 
 alias(TANH, "Tanh")

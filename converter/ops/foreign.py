@@ -10,7 +10,7 @@ from .common import shape_of_rank
 from .kernels import FLOAT, on_micro
 
 _KEEP_THE_SHAPE = frozenset(
-    "AsString DecodeBase64 EncodeBase64 RegexFullMatch RegexReplace StaticRegexFullMatch StaticRegexReplace "  # noqa: SIM905
+    "DecodeBase64 EncodeBase64 RegexFullMatch RegexReplace StaticRegexFullMatch StaticRegexReplace "  # noqa: SIM905
     "StringLength StringLower StringStrip StringToHashBucket StringToHashBucketFast StringToHashBucketStrong "
     "StringToNumber StringUpper UnicodeScript UnicodeTranscode".split()
 )

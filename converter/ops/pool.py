@@ -31,7 +31,7 @@ def _pooled_shape(
 
 def _define_pool(name: str) -> OpDef:
     kernel = Kernel(
-        name.upper(), FLOAT, "Pool2DOptions", version=USUAL_VERSIONS, integer=KEEPS_SCALE, nonempty_axes=(0,)
+        name.upper(), FLOAT, "Pool2DOptions", version=USUAL_VERSIONS, integer=KEEPS_SCALE, nonempty_axes=(0, 1, 2)
     )
     return tfl.define(name, "x", attrs=NO_ACTIVATION, shape=_pooled_shape, kernel=kernel)
 

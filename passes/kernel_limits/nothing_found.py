@@ -77,13 +77,15 @@ def pad_what_may_be_empty(found: FoundSizes) -> None:
         kernel = op.definition.kernel
         if kernel is None or op.stale:
             continue
-        if kernel.nonempty_axes == (0,) and found.may_be_zero(op.data.shape[0]):
+        data = [op.data] if op.definition.weights else op.operands
+        doubtful = {axis for axis in kernel.nonempty_axes for x in data if found.may_be_zero(x.shape[axis])}
+        if doubtful == {0}:
             if op.data not in padded:
                 b = Builder.in_front_of(op)
                 padded[op.data] = _Padded(_pad(b, op.data, (0,)), size_of(b, op.data, 0))
             _run_on_padded_rows(op, padded)
-        elif any(found.may_be_zero(x.shape[axis]) for axis in kernel.nonempty_axes for x in op.operands if axis):
-            _run_padded(op, kernel.nonempty_axes)
+        elif doubtful:
+            _run_padded(op, data, kernel.nonempty_axes)
         elif op.definition.elementwise and _can_keep_padding(op, padded):
             _run_on_padded_rows(op, padded)
 
@@ -104,12 +106,15 @@ def _run_on_padded_rows(op: Op, padded: dict[Value, _Padded]) -> None:
     padded[_run_and_cut(op, operands, [rows, *[-1] * (op.result.rank - 1)])] = _Padded(op.result, rows)
 
 
-def _run_padded(op: Op, axes: tuple[int, ...]) -> None:
-    """Pad every operand. Zeros along an axis that the result lacks add nothing to its sums."""
+def _run_padded(op: Op, data: list[Value], axes: tuple[int, ...]) -> None:
+    """Zeros along an axis that the result lacks add nothing to its sums."""
     b = Builder.in_front_of(op)
-    sizes = {x.shape[axis]: size_of(b, x, axis) for x in op.operands for axis in axes}
+    sizes = {x.shape[axis]: size_of(b, x, axis) for x in data for axis in axes}
     kept = [sizes.get(dim, -1) for dim in op.result.shape]
-    _run_and_cut(op, [_pad(b, x, axes) for x in op.operands], kept)
+    for axis in axes:
+        if axis > 0 and op.result.shape[axis] not in sizes and not isinstance(op.data.shape[axis], int):
+            kept[axis] = b.neg(b.minimum(sizes[op.data.shape[axis]], 1))  # all of its windows, or none
+    _run_and_cut(op, [_pad(b, x, axes) if x in data else x for x in op.operands], kept)
 
 
 def _pad(b: Builder, x: Value, axes: tuple[int, ...]) -> Value:
