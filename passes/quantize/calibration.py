@@ -61,7 +61,7 @@ def calibrate(
         tallies = [_Tally(probe, wanted_rows(probe.value), len(feed)) for probe in probes[function.name]]
         for run, inputs in enumerate(islice(feed, counts[function.name])):
             try:
-                outputs = session.run({**inputs, SALT: np.int32([run])}, key)
+                outputs = session.run({**inputs, SALT: np.array([run], np.int32)}, key)
             except LiteRtError as failure:
                 raise DataError(
                     f"sample {run + 1} does not run in the signature {key!r} ({failure.cause}); "

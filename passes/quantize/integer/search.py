@@ -64,8 +64,6 @@ def _improved(attempt: Callable[[], Trial], widths: Widths, bench: Bench) -> Tri
         trial = wider
     if trial.snr < floor and widths.widen_all(bench.sites):
         trial = max(trial, attempt(), key=lambda each: each.snr)
-    if trial.snr < goal and bench.job.has_hybrids and any(site.layer for site in widths.reasons):
-        trial = max(trial, Trial(bench, trial.plan, is_thorough=True), key=lambda each: each.snr)
     return trial
 
 

@@ -100,10 +100,8 @@ class Bench:
 
 
 class Trial:
-    """If `is_thorough`, the layers that stay in float have their weights fitted to the data, which takes long."""
-
-    def __init__(self, bench: Bench, plan: Plan, is_thorough: bool = False) -> None:
-        self._bench, self.plan, self._is_thorough = bench, plan, is_thorough
+    def __init__(self, bench: Bench, plan: Plan) -> None:
+        self._bench, self.plan = bench, plan
         plan.choose_grids(bench.finder, {each.use.value for each in bench.judged})
         if bench.compensated is None:
             total = sum(noise.amount for noise in self.noises)
@@ -142,8 +140,8 @@ class Trial:
             is_left = job.width(op) != FLOAT and job.has_hybrids
             return Setting("dynamic" if is_left else UNQUANTIZED)
 
-        quiet = Context()
-        quiet.target, quiet.samples = job.context.target, job.context.samples if self._is_thorough else None
+        quiet = Context()  # with no samples: fitting the weights to them would take longer than all the rest
+        quiet.target = job.context.target
         with applied.editing():
             quantize_weights(applied.module, fallback, job.min_elements, quiet)
         return applied
