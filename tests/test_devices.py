@@ -57,7 +57,8 @@ def flagged_by_tensorflow(*files):
     After 2.17, TensorFlow's analyzer checks nothing and calls every model compatible.
     """
     python = os.environ.get("TFLC_TENSORFLOW_2_17_PYTHON") or pytest.skip("needs TensorFlow 2.17")
-    script = "import sys, tensorflow as tf\nfor file in sys.argv[1:]: tf.lite.experimental.Analyzer.analyze(file, None, True)"
+    analyze = "tf.lite.experimental.Analyzer.analyze(file, gpu_compatibility=True)"
+    script = f"import sys, tensorflow as tf\nfor file in sys.argv[1:]: {analyze}"
     printed = subprocess.run([python, "-c", script, *files], capture_output=True, text=True, check=True).stdout
     reports = re.split(r"^=== .* ===$", printed, flags=re.MULTILINE)[1:]
     return [
@@ -117,6 +118,13 @@ def test_a_form_keeps_an_unknown_batch(function, tmp_path):
     check_function(placed.file, function, random(3, 6, 6, 8))
 
 
+def test_a_search_for_a_form_ends_when_no_size_is_known(tmp_path):
+    def function(x):
+        return tf.exp(tf.transpose(x, [0, 2, 4, 1, 3]))[:, 0]
+
+    assert place(tmp_path, function, random(2, 3, 2, 3, 2), unknown="all").devices == ["cpu"]
+
+
 def test_a_tflite_file_is_priced_at_its_sizes_and_stays_resizable(tmp_path):
     def function(x):
         x = tf.nn.log_softmax(tf.nn.conv2d(x, random(3, 3, 8, 64) / 8, 1, "SAME"))
@@ -154,6 +162,7 @@ REFUSED = [
     (tf.round, [MATRIX], "has no kernel for it"),
     (lambda x: tf.argmax(x, 1), [MATRIX], "has no kernel for it"),
     (lambda x: x + 1, [np.int32([1, 2])], "takes no int32 tensors here"),
+    (lambda x: x // 3, [np.int32([1, -7])], "takes no int32 tensors here"),
     (tf.exp, [random(2, 2, 2, 2, 2)], "takes ranks up to 4, not 5"),
     (lambda x, y: x < y, [MATRIX, OTHER], "compares only for a single cast or select"),
     (lambda x: tf.pad(x, [[0, 0], [1, 1], [0, 0], [0, 0]], "SYMMETRIC"), [IMAGE], "takes only mode REFLECT"),

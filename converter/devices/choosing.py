@@ -149,7 +149,8 @@ class _File:
 
     def _number(self, value: object, label: str, least: int) -> float:
         if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= _LARGEST_NUMBER:
-            raise self._error(f"{label} takes a number from {least} to {_LARGEST_NUMBER:g}, not {value!r:.80}")
+            wanted = f"a number from {least} to {_LARGEST_NUMBER:g}, without quotes"
+            raise self._error(f"{label} takes {wanted}, not {value!r:.80}")
         return value
 
     def _words(self, value: object, label: str) -> list[str]:

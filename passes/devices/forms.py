@@ -16,6 +16,8 @@ from ..kernel_limits import kernel_fault
 from ..optimize.shapes import merge_reshapes, reshape_to_constant
 from .rewrites import Rewrite, rewrites_for
 
+_REWRITES_PER_OP = 100  # past this, no form is worth having
+
 
 class Form(NamedTuple):
     originals: Sequence[Op]
@@ -47,13 +49,14 @@ class Former:
     def __init__(self, device: Device, target: Target) -> None:
         self._device, self._target = device, target
         self._used: dict[Op, frozenset[Rewrite]] = {}  # on the way to an op; using one again could go in circles
+        self._rewrites_left = 0
         fit = rule_on(record for record in tfl.records.values() if record.kernel)(self._fit)
         self._rules = RuleIndex([merge_reshapes, reshape_to_constant, fit])
 
     def form_of(self, ops: Sequence[Op]) -> Form | None:
         if not all(map(_may_rewrite, ops)):
             return None
-        form = _copy_aside(ops)
+        form, self._rewrites_left = _copy_aside(ops), _REWRITES_PER_OP * len(ops)
         Rewriter(form.block, self._rules).run()
         self._used.clear()
         keeps_types = all(
@@ -64,7 +67,8 @@ class Former:
         return form if keeps_types and fits else None
 
     def _fit(self, b: Rewriter, op: Op) -> Replacement:
-        if op.stale or is_weights(op.result) or not self._device.fault(op):
+        computes_sizes = op.result.contents is not None  # its form would need sizes in turn
+        if op.stale or computes_sizes or not self._rewrites_left or is_weights(op.result) or not self._device.fault(op):
             return None
         used = self._used.get(op, frozenset())
         for rewrite in rewrites_for(op, operator_name(op) in (self._device.ops or ())):
@@ -74,6 +78,7 @@ class Former:
                 replacement = None
             if replacement is not None and (not is_quantized(op) or _carry_scales(op, b.created)):
                 self._used.update(dict.fromkeys(b.created, used | {rewrite}))
+                self._rewrites_left -= 1
                 return replacement
             while b.created:
                 b.created.pop().erase()

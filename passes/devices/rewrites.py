@@ -45,7 +45,7 @@ def _lower_rank(b: Builder, op: Op, limits: Limits) -> Replacement:
 
 def _other_dtype(b: Builder, op: Op, limits: Limits) -> Replacement:
     kernel = op.definition.kernel
-    if kernel is None or limits.dtypes is None or not op.operands or op.data.dtype in limits.dtypes:
+    if kernel is None or limits.dtypes is None or not op.definition.moves_data or op.data.dtype in limits.dtypes:
         return None
     return fit_dtypes(b, op, kernel._replace(dtypes=kernel.dtypes & limits.dtypes))
 
@@ -54,6 +54,8 @@ def _as_on_micro(b: Builder, op: Op, limits: Limits) -> Replacement:
     is_static = all(value.type.static_shape is not None for value in (*op.operands, *op.results))
     if op.result.dtype is not FLOAT32 or not (is_static or op.definition.elementwise):
         return None
+    if op.definition is tfl.pow and ((exponents := op.operands[1].array()) is None or (exponents < 0).any()):
+        return None  # POW gives infinity at 0, where DIV may saturate
     return SUBSTITUTES[op.definition](b, op, *op.operands)
 
 
@@ -103,7 +105,7 @@ def _backwards_by_gather(b: Builder, op: Op, limits: Limits) -> Replacement:
         if not all(isinstance(bound, int | None) for bound in span[:3]):
             return None
         item, size = slice(*span[:3]), x.shape[axis]
-        if item.step < 0 and not span.is_index and isinstance(size, int):
+        if isinstance(span.stride, int) and span.stride < 0 and not span.is_index and isinstance(size, int):
             x, item = b.gather(x, np.arange(size, dtype=np.int32)[item], axis=axis), slice(None)
         items.append(item.start if span.is_index else item)
     return None if x is op.data else subscript(b, x, items)
