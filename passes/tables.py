@@ -85,6 +85,8 @@ def _contents(module: Module, table: Op, filler: Op | None = None) -> _Contents 
                 "the model; put it in a folder `assets` beside the model"
             )
         arrays = read_vocabulary(file, filler.attrs, table.attrs["key_dtype"], table.attrs["value_dtype"])
+    elif [x.dtype for x in filler.operands[1:]] != [table.attrs["key_dtype"], table.attrs["value_dtype"]]:
+        raise ModelError(f"node {filler.location!r} fills a table with other types than it holds; export it again")
     keys, values = arrays
     if values.shape[: keys.ndim] != keys.shape:
         raise ModelError(f"node {filler.location!r} fills a table with {keys.size} keys and {values.size} values")

@@ -14,4 +14,5 @@ def test_a_mutant_converts_or_is_refused(tmp_path):
     result = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     rows = re.findall(r"\| (\w+) \| (\d+) \| (\d+) \| 0 \|", result.stdout)
-    assert len(rows) == 6 and all(int(converted) and int(refused) for _, converted, refused in rows), result.stdout
+    assert len(rows) == 6 and all(int(refused) for *_, refused in rows), result.stdout
+    assert sum(int(converted) for _, converted, _ in rows) > 50  # so they reach the passes

@@ -166,7 +166,7 @@ def test_shapes_tell_unknown_sizes_and_ranks():
 
 def test_a_dimension_past_32_bits_is_refused():
     with pytest.raises(ModelError, match=r"'x' is float32\[2147483648\]"):
-        written(lambda b, x: x, x=floats(2**31))
+        written(lambda b, x: raw(b, tfl.neg, [x], [x.type]), x=floats(2**31))
 
 
 def test_equal_constants_share_a_buffer_and_small_ones_a_tensor():

@@ -45,7 +45,8 @@ def _reduced_shape(x: Value, axes: Value, *, keep_dims: bool) -> Shape:
 def _mean(x: Array, axis: tuple[int, ...], keepdims: bool) -> Array:
     wide = np.complex128 if x.dtype.kind == "c" else np.float64
     total = np.sum(x, axis, wide, keepdims=keepdims)  # np.mean would warn of an empty axis
-    return total / math.prod(x.shape[each] for each in axis)  # the cast to an integer truncates, as TensorFlow does
+    count = math.prod(x.shape[each] for each in axis)
+    return np.asarray(total / count)  # the cast to an integer truncates, as TensorFlow does
 
 
 def _far_end(dtype: np.dtype, sign: int) -> float:

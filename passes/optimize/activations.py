@@ -37,7 +37,7 @@ def recognize_gated(module: Module) -> None:
     """It runs before legalization, which would spell Erf out, and again once clamps have become ReLUs."""
     for op in module.walk():
         form = _GATED.get(op.definition.short_name.lower())
-        if form and op.block is not None and op.results and is_real(op.result):
+        if form and op.block is not None and op.operands and op.results and is_real(op.result):
             _recognize(op.result, form)
 
 

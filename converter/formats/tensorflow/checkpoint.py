@@ -22,6 +22,7 @@ from .table import masked, read_table, read_varint
 
 _BUNDLE_VERSION = 1
 _CHECKSUM_SIZE = 4
+_MAX_GRID_CELLS = 2**26  # TensorFlow's slices make about one cell each, but a few odd ones could make billions
 
 
 class _Piece(NamedTuple):
@@ -249,7 +250,10 @@ def _tiles(shape: tuple[int, ...], boxes: list[tuple[slice, ...]]) -> bool:
     for axis, size in enumerate(shape):
         edges = {0, size, *(box[axis].start for box in boxes), *(box[axis].stop for box in boxes)}
         grid.append({edge: cell for cell, edge in enumerate(sorted(edges))})
-    covered = np.zeros([len(cells) - 1 for cells in grid], bool)
+    counts = [len(cells) - 1 for cells in grid]
+    if math.prod(counts) > _MAX_GRID_CELLS:
+        return False
+    covered = np.zeros(counts, bool)
     for box in boxes:
         covered[tuple(slice(cells[span.start], cells[span.stop]) for cells, span in zip(grid, box, strict=True))] = True
     return bool(covered.all())

@@ -111,7 +111,7 @@ def _check_weights(file: Path, copy: Path) -> None:
 
     def if_external(name: str, link: object) -> str | None:
         item = stored[name] if isinstance(link, h5py.HardLink) else None
-        has_external_data = isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)
+        has_external_data = getattr(item, "external", None) or getattr(item, "is_virtual", False)
         return name if has_external_data or isinstance(link, h5py.ExternalLink) else None
 
     with h5py.File(copy, "r") as stored:

@@ -42,6 +42,8 @@ def read_vocabulary(file: Path, attrs: Attributes, key_dtype: DType, value_dtype
         )
 
     def column(index: int, dtype: DType) -> Array:
+        if (index == _LINE_NUMBER and dtype is STRING) or abs(attrs["offset"]) >= 2**31:
+            raise ModelError(f"the model numbers the lines of {str(file)!r} in an impossible way; export it again")
         if index == _LINE_NUMBER:
             return np.arange(len(lines), dtype=dtype.numpy) + attrs["offset"]
         array = np.empty(len(lines), dtype.numpy)
