@@ -14,6 +14,7 @@ from .reversing import reverse
 from .sizes import reshape, sizes_of
 from .terms import Term
 from .windows import Sliding, frame_image, same_padding, spread_image
+from .xla import dimension_fields
 
 # Field numbers in XLA's ConvolutionDimensionNumbers, in the order of our layouts; the long ones are repeated.
 _LAYOUT_FIELDS = (7, 11, 8), (6, 3, 4), (9, 12, 10)
@@ -23,16 +24,7 @@ def axis_orders(
     dimension_numbers: str, rank: int, layouts: Sequence[Sequence[int]] = _LAYOUT_FIELDS
 ) -> list[list[int]]:
     """Where the input, the filter and the result keep the axes that we want in channels-last order."""
-    from google.protobuf import empty_pb2, message, unknown_fields  # few models have this op
-
-    try:
-        parsed = empty_pb2.Empty.FromString(dimension_numbers.encode(errors="surrogateescape"))
-    except message.DecodeError as failure:
-        raise ShapeError("its dimension numbers are corrupt") from failure
-    fields: dict[int, list[int]] = {}
-    for field in unknown_fields.UnknownFieldSet(parsed):
-        # A packed list of numbers below 128 is a byte for each.
-        fields.setdefault(field.field_number, []).extend(field.data if isinstance(field.data, bytes) else [field.data])
+    fields = dimension_fields(dimension_numbers)
     orders = [[axis for number in layout for axis in fields.get(number, [0])] for layout in layouts]
     if any(sorted(order) != list(range(rank)) for order in orders):
         raise ShapeError(f"its dimension numbers do not suit rank {rank}")

@@ -18,6 +18,21 @@ from .sizes import Size, element, insert_axes, reshape, size_of, sizes_of, vecto
 from .slicing import subscript
 
 
+def dimension_fields(serialized: str) -> dict[int, list[int]]:
+    """The axes in one of XLA's serialized DimensionNumbers, by field number."""
+    from google.protobuf import empty_pb2, message, unknown_fields  # few models have these ops
+
+    try:
+        proto = empty_pb2.Empty.FromString(serialized.encode(errors="surrogateescape"))
+    except message.DecodeError:
+        raise ShapeError("its dimension numbers are damaged") from None
+    fields: dict[int, list[int]] = {}
+    for field in unknown_fields.UnknownFieldSet(proto):
+        # An axis is below 128, so in a packed list each takes one byte.
+        fields.setdefault(field.field_number, []).extend(field.data if isinstance(field.data, bytes) else [field.data])
+    return fields
+
+
 class GatherAxes(NamedTuple):
     """XLA's GatherDimensionNumbers, in the order of its fields."""
 
@@ -28,19 +43,10 @@ class GatherAxes(NamedTuple):
 
     @classmethod
     def parse(cls, serialized: str) -> GatherAxes:
-        from google.protobuf import empty_pb2, message, unknown_fields
-
-        try:
-            proto = empty_pb2.Empty.FromString(serialized.encode(errors="surrogateescape"))
-        except message.DecodeError:
-            raise ShapeError("its dimension numbers are damaged") from None
-        fields: dict[int, list[int]] = {1: [], 2: [], 3: [], 4: [0]}
-        for field in unknown_fields.UnknownFieldSet(proto):
-            if field.field_number not in fields:
-                raise Unsupported("its batching dimensions are not supported")
-            # An axis is below 128, so in a packed list each takes one byte.
-            fields[field.field_number] += field.data if isinstance(field.data, bytes) else [field.data]
-        return cls(fields[1], fields[2], fields[3], fields[4][-1])
+        fields = dimension_fields(serialized)
+        if not fields.keys() <= {1, 2, 3, 4}:
+            raise Unsupported("its batching dimensions are not supported")
+        return cls(fields.get(1, []), fields.get(2, []), fields.get(3, []), fields.get(4, [0])[-1])
 
 
 def _clamped(b: Builder, starts: Value, sizes: Sequence[Size], window: Sequence[Size]) -> Value:
