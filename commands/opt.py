@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ class _OptCommand(GroupedCommand):
                 plain += word, *words
             elif word == "-" or not word.startswith("-"):
                 plain.append(word)
+            elif flag not in known and name.startswith("mlir-"):
+                raise click.NoSuchOption(flag, possibilities=get_close_matches(flag, known), ctx=ctx)
             elif flag not in known:
                 plain += "--pass-pipeline", f"{name}{{{value}}}"
             elif not known[flag].is_flag:

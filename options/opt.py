@@ -15,7 +15,7 @@ class OptOptions(ReadOptions):
     ] = None
 
     pass_pipeline: Annotated[
-        Sequence[str], Flag(PASSES, "Run these passes, at this place in the order.", "'builtin.module(A,B{X=1})'")
+        Sequence[str], Flag(PASSES, "Run these passes, at this place in the order.", "'builtin.module(A,B{X=1})'", "-p")
     ] = ()
     load_pass: Annotated[Sequence[FilePath], LOAD_PASS] = ()
     verify_each: Annotated[bool, Flag(PASSES, "Do not check the IR's invariants after every pass.")] = True

@@ -77,8 +77,11 @@ def spell_setting(value: object) -> str:
 
 _STEP = re.compile(
     r"\s*(?:(?P<anchor>builtin\.module|func\.func|any)\s*\("
-    r"|(?:(?P<name>[^\s,{}()]+)\s*(?:\{(?P<settings>[^{}]*)\})?)?(?P<closers>[\s)]*)(?:,|\Z))"
+    r"|(?:(?P<name>[^\s,{}()]+)\s*(?:\{(?P<settings>(?:[^{}]|\{[^{}]*\})*)\})?)?(?P<closers>[\s)]*)(?:,|\Z))"
 )
+
+_SETTING = re.compile(r"""([\s,]*)((?:\{[^{}]*\}|"[^"]*"|'[^']*'|[^\s,])+)""")
+_ENCLOSED = re.compile(r"""=[{"'](.*)[}"']\Z""")
 
 
 def parse_pipeline(text: str) -> list[Step]:
@@ -100,16 +103,19 @@ def parse_pipeline(text: str) -> list[Step]:
 
 
 def make_step(name: str, settings: str) -> Step:
-    """Settings are `name=value`, apart by spaces or commas. A bare name sets a flag."""
+    """Settings are `name=value`, apart by spaces or commas. A bare name sets a flag.
+
+    As in MLIR, a value may stand in braces or quotes.
+    """
     pass_ = find_pass(name)
     words: list[str] = []
-    for gap, word in re.findall(r"([\s,]*)([^\s,]+)", re.sub(r"\s*=\s*", "=", settings)):
+    for gap, word in _SETTING.findall(re.sub(r"\s*=\s*", "=", settings)):
         is_name = "=" in word or word.lower().replace("_", "-") in pass_.options
         if words and "=" in words[-1] and "," in gap and not is_name:  # a value that is a list
             words[-1] += f",{word}"
         else:
             words.append(word)
-    return Step(pass_, dict(parse_setting(pass_, word) for word in words))
+    return Step(pass_, dict(parse_setting(pass_, _ENCLOSED.sub(r"=\1", word)) for word in words))
 
 
 def parse_setting(pass_: Pass, word: str) -> tuple[str, object]:

@@ -79,7 +79,7 @@ def test_flags_that_shape_the_text():
     ("arguments", "cause"),
     [
         (["--canonicalise"], "did you mean canonicalize"),
-        (["--mlir-print-local-scope"], "there is no pass 'mlir-print-local-scope'"),
+        (["--mlir-print-local-scope"], "No such option"),
         (["--cse=fast"], "has no option 'fast'"),
         (["--legalize=allow-flex=maybe"], "takes true or false"),
         (["--pass-pipeline=builtin.module(cse"], "do not match"),
@@ -171,3 +171,15 @@ def test_a_pass_from_an_installed_package(folder, monkeypatch):
     plugins.load_installed.cache_clear()
     assert "tfl.exp" not in opt("--tfl-legalize-tf", "--cancel-log-exp").stdout
     assert "Drop a logarithm of an exponential." in run("passes").stdout
+
+
+@pytest.mark.parametrize("value", ["{3}", '"3"', "'3'"])
+def test_an_option_may_stand_in_braces_or_quotes(value):
+    pipeline = f"builtin.module(tf-shape-inference{{input-arg-shapes={value}}},cse)"
+    text = "func.func @main(%x: tensor<?xf32>) { return }"
+    assert "(%arg0: tensor<3xf32>)" in opt("-p", pipeline, input=text).stdout
+
+
+def test_nodes_from_standard_input_get_names_that_tensorflow_takes(folder):
+    opt("-o", "out.pbtxt")
+    assert 'name: "stdin__3_8"' in (folder / "out.pbtxt").read_text()

@@ -11,7 +11,7 @@ from ..imported import sealed
 from ..optimize import algebra, shapes
 from ..ordering import sink_dequantize
 from ..refusal import Refusal
-from ..registry import parse_pipeline, register
+from ..registry import Option, parse_pipeline, register
 
 _OPTIMIZER = "simplify, recognize-activations, fold-transposes, fold-affine, fold-padding, fuse-activations"
 
@@ -35,11 +35,16 @@ def legalize_tf(module: Module, context: Context) -> None:
         run_passes(module, context, "legalize")
 
 
-@register("tfl-optimize")
-def optimize(module: Module, context: Context) -> None:
+@register(
+    "tfl-optimize",
+    enable_canonicalization=Option(False, "run canonicalize before and after"),
+    disable_fuse_mul_and_fc=Option(False, "leave out fold-affine, which changes weights"),
+)
+def optimize(module: Module, context: Context, enable_canonicalization: bool, disable_fuse_mul_and_fc: bool) -> None:
     """Run the optimizer's passes, but for those on layouts, loops and attention."""
+    pipeline = _OPTIMIZER.replace("fold-affine", "") if disable_fuse_mul_and_fc else _OPTIMIZER
     with sealed(module):
-        run_passes(module, context, _OPTIMIZER)
+        run_passes(module, context, f"canonicalize, {pipeline}, canonicalize" if enable_canonicalization else pipeline)
 
 
 @register("tfl-optimize-op-order")

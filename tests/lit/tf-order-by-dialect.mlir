@@ -51,3 +51,19 @@ func.func @waits_for_what_a_region_reads(%x: !f, %c: tensor<i1>) -> !f {
   }) {is_stateless = true} : (tensor<i1>) -> !f
   return %2 : !f
 }
+
+// -----
+
+// DIFFERS: to us, the two arguments may be one variable.
+// CHECK-LABEL: @keeps_two_arguments_in_order
+// CHECK: tf.AssignVariableOp
+// CHECK-NEXT: tf.ReadVariableOp
+!f = tensor<f32>
+!r = tensor<!tf_type.resource<!f>>
+func.func @keeps_two_arguments_in_order(%x: !f, %a: !r, %b: !r) -> (!f, !f) {
+  %0 = "tf.Neg"(%x) : (!f) -> !f
+  %1 = "stablehlo.abs"(%x) : (!f) -> !f
+  "tf.AssignVariableOp"(%a, %1) : (!r, !f) -> ()
+  %2 = "tf.ReadVariableOp"(%b) : (!r) -> !f
+  return %0, %2 : !f, !f
+}

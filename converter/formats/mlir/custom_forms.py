@@ -15,7 +15,9 @@ from .type_parser import Type
 if TYPE_CHECKING:
     from .parser import Argument, Parser, Use
 
-_SHORT_NAMES = {"module": "builtin.module", "func": "func.func", "return": "func.return", "call": "func.call"}
+_SHORT_NAMES = {"module": "builtin.module"} | {
+    name: f"func.{name}" for name in ("func", "return", "call", "call_indirect", "constant")
+}
 FETCH, ISLAND_YIELD, CONTROL = "tf_executor.fetch", "tf_executor.yield", "!tf_executor.control"
 _TOKEN = "!tf_executor.token"
 
@@ -54,7 +56,7 @@ def _values(uses: Sequence[Use]) -> list[Value]:
     return [use.value for use in uses]
 
 
-def _colon_type(p: Parser) -> Type:
+def colon_type(p: Parser) -> Type:
     p.expect(b":")
     return p.type()
 
@@ -64,7 +66,7 @@ def _module(p: Parser, name: str) -> Parsed:
     return Parsed(name, (), (), attrs | _keyword_attributes(p), [p.region(is_isolated=True)])
 
 
-def _function(p: Parser, name: str) -> Parsed:
+def function_form(p: Parser, name: str) -> Parsed:
     start, attrs = p.position, _visibility(p) | {"sym_name": p.symbol()}
     arguments: list[Argument] = []
 
@@ -94,7 +96,7 @@ def _function(p: Parser, name: str) -> Parsed:
     return Parsed(name, (), (), attrs, [body])
 
 
-def _terminator(p: Parser, name: str) -> Parsed:
+def terminator_form(p: Parser, name: str) -> Parsed:
     attrs, uses, types = p.dictionary(), p.uses(), []
     start = p.position
     if uses:
@@ -125,7 +127,7 @@ def _constant(p: Parser, name: str) -> Parsed:
 
 def _conversion(p: Parser, name: str) -> Parsed:
     use, attrs, start = p.use(), p.dictionary(), p.position
-    operands = p.checked([use], [_colon_type(p)], start)
+    operands = p.checked([use], [colon_type(p)], start)
     p.expect(b"to")
     return Parsed(name, operands, [p.type()], attrs)
 
@@ -230,25 +232,25 @@ def _global(p: Parser, name: str) -> Parsed:
     if p.take(b"("):
         attrs["value"] = p.attribute()
         p.expect(b")")
-    return Parsed(name, (), (), attrs | {"type": Verbatim(_colon_type(p).text)} | p.dictionary())
+    return Parsed(name, (), (), attrs | {"type": Verbatim(colon_type(p).text)} | p.dictionary())
 
 
 def _global_load(p: Parser, name: str) -> Parsed:
     attrs = {"global": SymbolRef(p.symbol())}
-    return Parsed(name, (), [_colon_type(p)], attrs | p.dictionary())
+    return Parsed(name, (), [colon_type(p)], attrs | p.dictionary())
 
 
 def _global_store(p: Parser, name: str) -> Parsed:
     attrs = {"global": SymbolRef(p.symbol())}
     p.expect(b"=")
     use = p.use()
-    return Parsed(name, p.checked([use], [_colon_type(p)], use.position), (), attrs | p.dictionary())
+    return Parsed(name, p.checked([use], [colon_type(p)], use.position), (), attrs | p.dictionary())
 
 
 _DATAFLOW = "Switch _SwitchN Merge Enter Exit LoopCond NextIteration.Source NextIteration.Sink ControlTrigger"
 _FORMS: dict[str, Callable[[Parser, str], Parsed]] = {
     "builtin.module": _module,
-    "func.func": _function,
+    "func.func": function_form,
     "func.call": _call,
     "arith.constant": _constant,
     "tf_executor.graph": _graph,
@@ -257,7 +259,7 @@ _FORMS: dict[str, Callable[[Parser, str], Parsed]] = {
     "ml_program.global_store": _global_store,
     **dict.fromkeys(["ml_program.global_load", "ml_program.global_load_const"], _global_load),
     **dict.fromkeys(["tf_executor.island", "tfl.control_node"], _island),
-    **dict.fromkeys(["func.return", FETCH, ISLAND_YIELD, "tf_device.return"], _terminator),
+    **dict.fromkeys(["func.return", FETCH, ISLAND_YIELD, "tf_device.return"], terminator_form),
     **dict.fromkeys(["tensor.cast", "quant.qcast", "quant.dcast", "quant.scast"], _conversion),
     **{f"tf_executor.{kind}": _dataflow for kind in _DATAFLOW.split()},
 }

@@ -13,7 +13,8 @@ _MAX_OUTPUT_INDEX = 1023
 
 
 def node_name(wanted: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_./>-]", "_", wanted).lstrip("_/>-") or "node"
+    """A `>` joins two names, so what follows it must begin as a name does."""
+    return re.sub(r"[^A-Za-z0-9_./>-]|>(?![A-Za-z0-9.])", "_", wanted).lstrip("_/>-") or "node"
 
 
 def name_interface(module: Module) -> None:

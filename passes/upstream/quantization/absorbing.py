@@ -98,7 +98,7 @@ def _has_integer_kernel(op: Op) -> bool:
     if len(grids) < len(given + wanted) or any(x.dtype is not dtype for x in given + wanted):
         return False
     if dtype is UINT8 and not (
-        record in _UNSIGNED or (record.moves_data and record.kernel and UINT8 in record.kernel.dtypes)
+        record in _UNSIGNED or (integer.keeps_scale and record.kernel and UINT8 in record.kernel.dtypes)
     ):
         return False
     return _takes_grids(integer, grids) and (record.weights is None or _takes_coefficients(op, given[0]))

@@ -13,6 +13,7 @@ import numpy as np
 from ....converter.errors import ModelError
 from ....converter.formats.mlir.casts import STATISTICS, take_cast
 from ....converter.ir import VARIABLE, Array, Builder, Constant, Function, Module, Op, Value, tfl
+from ....converter.ir.effects import is_pure
 from ....converter.ir.types import INT8, INT16, INT32, INT64, UINT8
 from ....converter.ops.kernels import KEEPS_SCALE
 from ....converter.targets import LITERT
@@ -154,6 +155,8 @@ class _Propagation:
         """The site as text has it: with pairs of any type, with weights behind a pair, and with no trimmed ranges."""
         op, record = site.op, site.op.definition
         own = record.kernel and record.kernel.integer
+        if op.regions or not is_pure(op):  # loops, branches and variables stay float
+            return replace(site, integer=None)
         if record in (tfl.quantize, tfl.dequantize):
             real, stored = (op.data, op.result) if record is tfl.quantize else (op.result, op.data)
             if is_real(real) and real.constant is None and (record is tfl.dequantize or sole_quantize(real)):

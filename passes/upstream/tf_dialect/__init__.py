@@ -38,12 +38,15 @@ def session_initializer_to_function(module: Module, context: Context) -> None:
 
 
 @register("tf-saved-model-lower-globals-to-mlprogram")
-def lower_globals_to_mlprogram(module: Module) -> None:
+def lower_globals_to_mlprogram(module: Module, context: Context) -> None:
     """Make each global tensor an ml_program.global, and its reads and assignments loads and stores."""
     from .saved_model import lower_globals
 
+    saved, module.variables = module.variables, {}
     to_verbatim(module)
-    lower_globals(module)
+    lower_globals(module, saved)
+    if any(op.name == "tf.VarHandleOp" for op in module.walk()):
+        context.observer.note("some variables are no global tensors, and have no saved value; they keep their handles")
 
 
 @register("tf-fused-kernel-matcher")

@@ -45,6 +45,11 @@ _PLACE_IN_A_FILE = re.compile(r'".*":[0-9]+:[0-9]+')
 _SOURCE_OP = re.compile(r'fused\["(\w+):"')
 
 
+def _is_well_formed(op: Op) -> bool:
+    """The reader checks only the ops that we can convert."""
+    return len(op.operands) >= 2 and len(op.results) == 1 and not op.regions
+
+
 def add_unit_locations(function: Function) -> None:
     for op in function.body.walk():
         text = syntax.location(op.location)
@@ -70,7 +75,7 @@ def lift_spots(module: Module, min_elements: int, method: str, opset: str, note:
     for function in module.functions.values():
         lifted = []
         for op in reversed(function.body.walk()) if _COMPOSITE not in function.attrs else ():
-            spot = _SPOTS.get(op.name)
+            spot = _SPOTS.get(op.name) if _is_well_formed(op) else None
             weights = op.operands[spot.weights].constant if spot else None
             if spot is None or weights is None or op.attrs.get("data_format", "C")[-1] != "C":
                 continue
@@ -110,7 +115,8 @@ def _outline(module: Module, op: Op, spot: _Spot, name: str, is_quantizable: boo
 def sink_dequantizations(module: Module, note: Callable[[str], None]) -> None:
     names, variants = UniqueNames(module.functions), dict[tuple[str, object], Function]()
     for op in module.walk():
-        if op.name not in (*_GATHERS, *_XLA_PRODUCTS) or any(user.definition is YIELD for user in op.result.users):
+        is_suitable = op.name in (*_GATHERS, *_XLA_PRODUCTS) and _is_well_formed(op)
+        if not is_suitable or any(user.definition is YIELD for user in op.result.users):
             continue
         for index, operand in enumerate(op.operands[: 1 if op.name in _GATHERS else 2]):
             call, callee = operand.op, _dequantizer(module, operand)
