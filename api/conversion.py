@@ -56,7 +56,7 @@ class Result(NamedTuple):
     timings: list[tuple[str, float]]  # seconds for reading, each pass, and writing
     files_read: list[Path]
     verification: Verification | None = None  # if one was asked for
-    fidelity: Fidelity | None = None  # of a full-integer model
+    fidelity: Fidelity | None = None  # of a full-integer model, or of one quantized with data
     placement: Placement | None = None  # if devices were given
     notes: Sequence[str] = ()  # choices that were made for the user
     printed: Sequence[tuple[str, str]] = ()  # each pass that `print_after` names, and the MLIR text after it

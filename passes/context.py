@@ -42,4 +42,4 @@ class Context:
         self.samples: Samples | None = None  # the calibration data
         self.recipe: Recipe | None = None
         self.integer_job: Job | None = None  # from the pass quantize to apply-quantization
-        self.fidelity: Fidelity | None = None  # what full-integer quantization measured
+        self.fidelity: Fidelity | None = None  # what quantization measured

@@ -1,4 +1,4 @@
-"""What full-integer quantization measured, for a terminal."""
+"""What quantization measured, for a terminal."""
 
 from __future__ import annotations
 

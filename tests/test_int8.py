@@ -218,7 +218,7 @@ def test_bytes_for_pixels_need_no_float():
         ({"quantize": "int8"}, "give samples of its inputs with --calibration"),
         ({"quantize": "dynamic", "integer_only": True}, "--integer-only is for full-integer"),
         ({"quantize": None, "io_type": "int8"}, "--io-type is for full-integer"),
-        ({"quantize": "float16", "min_snr": 20}, "--min-snr is for full-integer"),
+        ({"quantize": "float16", "min_snr": 20}, "--min-snr is measured on samples"),
         ({"default_range": "6:0"}, "is empty"),
     ],
 )

@@ -8,7 +8,7 @@ from ...converter.errors import UsageError
 from ...converter.ir import Module
 from ..context import Context
 from ..registry import Option, register
-from .recipe import CALIBRATED_MODES, WEIGHT_MODES, Recipe
+from .recipe import CALIBRATED_MODES, DEFAULT_MIN_SNR, WEIGHT_MODES, Recipe
 
 MODES = (*WEIGHT_MODES, *CALIBRATED_MODES)
 IO_TYPES = ("float32", "int8", "uint8", "int16")
@@ -31,18 +31,24 @@ def quantize(
     recipe = context.recipe or Recipe()
     recipe.check(module, mode)
     modes = {mode, *recipe.modes}
+    if not math.isnan(min_snr) and context.samples is None:
+        raise UsageError("--min-snr is measured on samples; give them with --calibration, and a mode with --quantize")
+    floor = DEFAULT_MIN_SNR if math.isnan(min_snr) else min_snr
     if modes & set(CALIBRATED_MODES):
-        from .integer.job import DEFAULT_MIN_SNR, Job
+        from .integer.job import Job
 
-        floor = DEFAULT_MIN_SNR if math.isnan(min_snr) else min_snr
         inputs = io_type if input_type == "same" else input_type
         context.integer_job = Job(context, mode, integer_only, inputs, io_type, floor, min_elements)
     elif input_type not in ("same", "float32"):
         raise UsageError("--input-type is for full-integer quantization; add --quantize int8")
-    elif integer_only or io_type != "float32" or not math.isnan(min_snr):
-        flag = "--integer-only" if integer_only else "--io-type" if io_type != "float32" else "--min-snr"
+    elif integer_only or io_type != "float32":
+        flag = "--integer-only" if integer_only else "--io-type"
         raise UsageError(f"{flag} is for full-integer quantization; add --quantize int8")
-    if modes & set(WEIGHT_MODES):
+    if modes & set(WEIGHT_MODES) and context.samples is not None:
+        from .measuring import quantize_and_measure
+
+        quantize_and_measure(module, lambda op: recipe.setting(op, mode), min_elements, floor, context)
+    elif modes & set(WEIGHT_MODES):
         from .weights import quantize_weights
 
         quantize_weights(module, lambda op: recipe.setting(op, mode), min_elements, context)

@@ -23,6 +23,7 @@ FLOAT = "float"
 WEIGHT_MODES = ("float16", "dynamic", "weight-int8", "weight-int4")
 CALIBRATED_MODES = ("int8", "int16x8")
 BLOCK_STEP = 32  # XNNPACK takes blocks whose size is a multiple of this
+DEFAULT_MIN_SNR = 10.0  # in dB
 
 _CHOICES = {"mode": (FLOAT, *WEIGHT_MODES, *CALIBRATED_MODES), "granularity": ("tensor", "channel", "block")}
 _KEYS = ("name", "op", *_CHOICES, "block-size")

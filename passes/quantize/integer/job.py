@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ....converter.ir import Op, Value
 from ...context import Context
-from ..recipe import setting_of
+from ..recipe import DEFAULT_MIN_SNR, setting_of
 from ..statistics import Statistics
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ FLOAT = 32
 """Beside 8 and 16, the width of what is not quantized."""
 
 WIDTHS = {"int8": 8, "int16x8": 16}
-DEFAULT_MIN_SNR = 10.0
 
 
 @dataclass

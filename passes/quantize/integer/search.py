@@ -23,7 +23,6 @@ _RUINOUS = 0.2  # of the noise: above the floor, only an op that causes this muc
 _WORTH_WIDENING = 1.0  # in dB
 _MOST_ROUNDS = 10
 _BOLDNESS = 4.0  # by which the estimates may be taken as too low, in each round
-_NAMES_SHOWN = 5
 _PRECISIONS = {8: "int8", 16: "int16", FLOAT: "float32"}
 
 
@@ -141,7 +140,6 @@ def _impossible(floats: Sequence[Site], widths: Widths) -> ModelError:
 
 
 def collapse_error(fidelity: Fidelity, job: Job) -> CheckError:
-    worst = min(fidelity.outputs, key=lambda output: output.snr)
     remedy = (
         "leave out --integer-only"
         if job.integer_only
@@ -149,12 +147,4 @@ def collapse_error(fidelity: Fidelity, job: Job) -> CheckError:
         if job.output_type != "float32"
         else "keep some layers in float with a --recipe"
     )
-    lines = [
-        f"quantization leaves the output {worst.name!r} at {worst.snr:.1f} dB of signal to noise, below "
-        f"{job.min_snr:g}; {remedy}, or lower --min-snr",
-        *(
-            f"  {layer.share:4.0%} of the noise: {layer.op} at {layer.node!r}, in {layer.precision}"
-            for layer in fidelity.costliest(_NAMES_SHOWN)
-        ),
-    ]
-    return CheckError("\n".join(lines))
+    return fidelity.collapse(job.min_snr, remedy)

@@ -157,7 +157,7 @@ class Trial:
                 port = each.output and self.plan.read(each.output)
                 rows = port.grid.rounded(rounded.rows) if port and port.grid else rounded.rows
                 outputs.append(
-                    OutputFidelity(each.signature, each.name, _snr(bench.job.statistics[each.use.value], rows))
+                    OutputFidelity(each.signature, each.name, snr_of(bench.job.statistics[each.use.value], rows))
                 )
         return outputs
 
@@ -170,7 +170,7 @@ class Trial:
         statistics = self._bench.job.statistics
         copies = {x: self.applied.written[x] for site in sites for x in site.results[:1] if x in statistics}
         seen = self._observe(list(copies.values()), _LAYER_RUNS)
-        return {x: _snr(statistics[x], seen[copy].rows) for x, copy in copies.items() if copy in seen}
+        return {x: snr_of(statistics[x], seen[copy].rows) for x, copy in copies.items() if copy in seen}
 
     def runs(self, least: int = _RUNS) -> int:
         return min(self._bench.runs, least * max(self._bench.runs // 256, 1))
@@ -184,7 +184,7 @@ class Trial:
         )
 
 
-def _snr(exact: Statistics, rounded: Array) -> float:
+def snr_of(exact: Statistics, rounded: Array) -> float:
     count = min(len(exact.rows), len(rounded))
     wanted, got = (exact.trimmed(rows[:count]).astype(np.float64) for rows in (exact.rows, rounded))
     is_finite = np.isfinite(wanted)
