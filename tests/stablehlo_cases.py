@@ -76,6 +76,13 @@ case(
     tolerance=0,
 )
 case("complex", lambda x, y: (jnp.abs(z := lax.complex(x, y) ** 2), z.real, jnp.conj(z).imag), X, Y)
+case(
+    "complex constants",
+    lambda x: lax.scan(lambda c, row: ((c := c * (0.5 + 0.2j) + row), (c @ (Y.T + 1j)).real), jnp.zeros(5, complex), x),
+    X,
+    symbolic=BATCH,
+)
+case("signs of bfloat16", lambda x: jnp.signbit(x.astype(jnp.bfloat16)), X)
 case("fft", lambda x: (jnp.fft.rfft(x), jnp.fft.irfft(jnp.fft.rfft(x)), jnp.fft.ifft2(jnp.fft.fft2(x))), random(4, 8))
 
 # Bits
@@ -199,6 +206,11 @@ case(
     X,
     ints(3, 0, 3),
 )
+case(
+    "whole axes of a second input",
+    lambda x, y: (y.cumsum(1), lax.cummax(x + y, 0), y.at[ints(0, 2)].add(1.0), x.at[:, ints(0, 2)].set(y[:, :1])),
+    X, Y, symbolic=("b, t",) * 2,
+)  # fmt: skip
 case("strided update", lambda x: x.at[::2, 1::2].set(7.0), X)
 
 
@@ -332,6 +344,16 @@ pools("across channels", IMAGE, (1, 1, 1, 3), (1, 1, 1, 1), "SAME")
 pools("dilated", IMAGE, (1, 2, 2, 1), (1, 1, 2, 1), "VALID", window_dilation=(1, 2, 3, 1))
 pools("along every axis", CUBE, (2, 3, 2), (1, 2, 1), "VALID", ())
 pools("vector", X[0], (2,), (2,), "SAME", ())
+case(
+    "pools with a bound",
+    lambda x: [
+        lax.reduce_window(x, start, reducer, (1, 2, 3, 1), (1, 2, 1, 1), padding)
+        for start, reducer in ((1.0, lax.max), (-1.0, lax.min))
+        for padding in ("SAME", [(0, 0), (2, 0), (1, 0), (0, 0)])
+    ],
+    IMAGE,
+    symbolic=BATCH,
+)
 case("integer pool", lambda x: lax.reduce_window(x, 0, lax.add, (3,), (2,), [(1, 1)], base_dilation=(2,)), SIGNED)
 
 # Sorts
@@ -348,6 +370,12 @@ case(
     np.append(WORDS, ints(-(2**31))),
 )
 case("sort by two keys", lambda x, y: lax.sort((x.round(), y.astype(int), y), num_keys=2), X, Y)
+case(
+    "sort of positions that wrap around",
+    lambda x: lax.sort_key_val(x, jnp.arange(x.shape[0]).astype("uint8").astype("int32")),
+    random(300),
+    symbolic=BATCH,
+)
 case("top_k", lambda x: lax.top_k(x, 3), X.round(), symbolic=BATCH)
 case("approximate top_k", lambda x: (lax.approx_max_k(x, 2), lax.approx_min_k(x, 2, 0)), X)
 case("searchsorted", lambda x, y: jnp.searchsorted(x[0].sort(), y), X, Y)

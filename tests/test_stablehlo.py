@@ -14,6 +14,7 @@ from jax.interpreters.mlir import make_ir_context
 from jax_oracle import assert_converts, call_module, check_jax, convert_jax, exported
 from jaxlib.mlir import ir
 from oracle import convert_path, random
+from pass_oracles import normal_form, ours, upstream
 from tflc.converter.errors import ModelError
 from tflc.converter.formats.mlir import to_text
 from tflc.converter.formats.mlir.reader import parse_mlir
@@ -129,6 +130,14 @@ def test_symbolic_sizes_serve_other_inputs():
     converted = convert_jax(function, IMAGE, symbolic=("b, t, ...",))
     for shape in ((1, 1, 6, 4), (3, 9, 6, 4)):
         check_jax([converted], function, random(*shape), atol=1e-5)
+
+
+def test_sizes_that_the_export_keeps_apart_stay_apart():
+    def function(x, y, z):
+        return x.sum(0) + y.cumsum(0), x.cumsum(0), z * z.shape[0]
+
+    converted = convert_jax(function, ROWS, ROWS, ROWS, symbolic=("b, ...", "c, ...", "b, ..."))
+    check_jax([converted], function, ROWS, random(5, 3, 8), ROWS)
 
 
 def test_large_constants_do_not_pass_through_text():
@@ -254,6 +263,42 @@ def test_comparator_that_is_no_order_by_keys_is_refused(tmp_path):
     assert "%arg1, %arg2, SIGNED" in text
     with pytest.raises(ModelError, match="its comparator must order by one key after another"):
         convert_text(tmp_path, text.replace("%arg1, %arg2, SIGNED", "%arg1, %arg1, SIGNED"))
+
+
+def test_top_k_of_the_smallest_is_refused(tmp_path):
+    text = """func.func @main(%x: tensor<3xf32>) -> tensor<1xf32> {
+      %y:2 = stablehlo.custom_call @mhlo.topk(%x) {mhlo.attributes = {k = 1 : i64, largest = false}}
+        : (tensor<3xf32>) -> (tensor<1xf32>, tensor<1xi32>)
+      return %y#0 : tensor<1xf32>
+    }"""
+    with pytest.raises(ModelError, match="it must take the largest elements"):
+        convert_text(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("product", "factors", "agrees"),
+    [
+        ("multiply %rows, %matrix", "[10, 100]", True),
+        ("multiply %matrix, %rows", "[10, 100]", True),
+        ("multiply %x, %rows", "[10, 100]", True),
+        ("add %rows, %matrix", "[10, 100]", True),
+        ("multiply %rows, %rows", "[10, 100]", False),
+        ("multiply %x, %rows", "10", False),
+    ],
+)
+def test_folding_of_broadcasts_against_upstream(product, factors, agrees):
+    """TensorFlow cannot parse MHLO, so this is no test in lit/. docs/stablehlo.md gives the differences."""
+    matrix = "%matrix = stablehlo.constant dense<[[1, 2], [3, 4]]> : tensor<2x2xi32>"
+    text = f"""func.func @main(%x: tensor<2x2xi32>) -> tensor<2x2xi32> {{
+      %factors = stablehlo.constant dense<{factors}> : tensor<2xi32>
+      {matrix if "%matrix" in product else ""}
+      %rows = stablehlo.broadcast_in_dim %factors, dims = [0] : (tensor<2xi32>) -> tensor<2x2xi32>
+      %y = stablehlo.{product} : tensor<2x2xi32>
+      return %y : tensor<2x2xi32>
+    }}"""
+    pipeline = "stablehlo-legalize-to-hlo,func.func(constant-fold-broadcast-pass),hlo-legalize-to-stablehlo"
+    mine, theirs = upstream("tensorflow", [(ours(text, "constant-fold-broadcast-pass"), ""), (text, pipeline)])
+    assert (normal_form(mine) == normal_form(theirs)) == agrees
 
 
 def test_damaged_bytecode_is_refused_quietly(capfd):

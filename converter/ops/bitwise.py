@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import ShapeError
 from ..ir import Array, Builder, DType, Kernel, Op, Shape, Value, tf, tfl
 from ..ir.dims import unify
-from ..ir.types import COMPLEX64, FLOAT16, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
+from ..ir.types import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
 from .common import elementwise
 from .joining import UNPACK
 from .kernels import in_place, on_2_14
@@ -41,7 +41,7 @@ BITCAST = tfl.define(
     shape=_bitcast_shape,
     fold=_bitcast,
     forwards=lambda op: op.data.dtype is op.result.dtype,
-    kernel=Kernel("BITCAST", _UP_TO_32_BITS | {INT64, UINT64, FLOAT16, FLOAT32, COMPLEX64}),
+    kernel=Kernel("BITCAST", _UP_TO_32_BITS | {INT64, UINT64, FLOAT16, BFLOAT16, FLOAT32, COMPLEX64}),
 )
 BITWISE_XOR = elementwise(
     "bitwise_xor", "x, y", np.bitwise_xor, Kernel("BITWISE_XOR", _UP_TO_32_BITS, None, 8), commutative=True

@@ -18,6 +18,7 @@ from ...converter.ops.stablehlo.dialect import lower, name_of
 from ..control_flow import are_equal, drop_slots
 from ..refusal import refusal
 from . import DIALECTS, ranges, shapes, spellings
+from .equal_sizes import EqualSizes
 from .quantized import QuantizedTypes
 
 
@@ -46,6 +47,7 @@ class _Lowering:
     def __init__(self, types: QuantizedTypes, failures: dict[Op, Unsupported]) -> None:
         self._types = types
         self._failures = failures
+        self._sizes = EqualSizes()
 
     def run(self, block: Block) -> None:
         for op in block.ops():
@@ -84,6 +86,7 @@ class _Lowering:
                     _replace(op, [source.operands[op.attrs["index"].number]])
                 case _:
                     _check_dtypes(op)
+                    self._sizes.learn_from(op)
                     results = self._types.lower(b, op, lambda operands: lower(b, op, list(operands)))
                     if len(results) != len(op.results):
                         raise ShapeError(f"it has {len(op.results)} results, where {len(results)} are expected")

@@ -10,10 +10,10 @@ from ...converter.errors import Unsupported
 from ...converter.ir import Block, Builder, Constant, Module, Op, Value
 from ...converter.ir.types import FLOAT32
 from ...converter.ir.written import Verbatim, WrittenOp
+from ...converter.ops.stablehlo import families as families
 from ...converter.ops.stablehlo.attributes import decoded
 from ...converter.ops.stablehlo.broadcasts import compact
 from ...converter.ops.stablehlo.dialect import lower, name_of, stablehlo
-from ...converter.ops.stablehlo.families import record_named
 
 _CHANNELS_FIRST = (0, 2, 3, 1), (2, 3, 1, 0), (0, 2, 3, 1)
 _CHANNELS_LAST = Verbatim("#stablehlo.conv<[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]>")
@@ -70,11 +70,7 @@ def _become_constant(module: Module, op: Op, constant: Constant | None) -> None:
 
 def fold_constant_transposes(module: Module) -> None:
     for op in module.walk():
-        if (
-            op.definition is record_named("stablehlo.transpose")
-            and _is_constant(op.operands)
-            and op.result.dtype is FLOAT32
-        ):
+        if op.definition is stablehlo.transpose and _is_constant(op.operands) and op.result.dtype is FLOAT32:
             _become_constant(module, op, _evaluated(op, op.operands))
 
 

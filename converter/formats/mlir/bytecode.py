@@ -50,7 +50,9 @@ def _set_weights_aside(ir: Any, module: Any) -> dict[str, Constant]:
     constants: dict[str, Constant] = {}
 
     def visit(op: Any) -> Any:
-        value: Any = op.attributes["value"] if op.name == "stablehlo.constant" else None
+        # The type is asked first, as jaxlib fails on merely handing out a complex value.
+        is_real = op.name == "stablehlo.constant" and not isinstance(op.result.type.element_type, ir.ComplexType)
+        value: Any = op.attributes["value"] if is_real else None
         is_large = isinstance(value, ir.DenseElementsAttr) and len(value) > EAGER_ELEMENTS and not value.is_splat
         if is_large and str(value.type.element_type) in _VIEWABLE:
             name = f"weights{len(constants)}"

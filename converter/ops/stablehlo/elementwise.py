@@ -95,6 +95,7 @@ pointwise("add")(lambda b, x, y: b.logical_or(x, y) if x.dtype is BOOL else _wra
 pointwise("multiply")(lambda b, x, y: b.logical_and(x, y) if x.dtype is BOOL else _wrapping(b, b.mul, x, y))
 pointwise("subtract")(lambda b, x, y: _wrapping(b, b.sub, x, y))
 pointwise("negate")(lambda b, x: _wrapping(b, b.neg, x))
+pointwise("sign")(lambda b, x: b.sign(x))
 pointwise("atan2")(lambda b, y, x: like_tf("Atan2")(b, y, x))
 pointwise("complex")(lambda b, real, imaginary: like_tf("Complex")(b, real, imaginary))
 pointwise("real")(lambda b, z: like_tf("Real")(b, z) if is_complex(z) else z)
@@ -140,11 +141,6 @@ def select(b: Builder, condition: Value, x: Any, y: Any) -> Value:
 @pointwise("abs")
 def _abs(b: Builder, x: Value, *, dtype: DType) -> Value:
     return like_tf("ComplexAbs")(b, x, Tout=dtype) if is_complex(x) else b.abs(x)
-
-
-@pointwise("sign")
-def _sign(b: Builder, x: Value) -> Value:
-    return b.sign(x)
 
 
 def _are_sizes(*operands: Value) -> bool:

@@ -103,7 +103,7 @@ def is_iota(b: Builder, x: Value, axis: int) -> bool:
         fits = steps.shape == own_shape or x.shape[axis] == steps.constant.size == 1
         return fits and np.array_equal(steps.constant.load().ravel(), np.arange(steps.constant.size))
     source = steps.op
-    while source and (source.definition is tfl.expand_dims or (source.definition is tfl.cast and x.dtype.itemsize > 2)):
+    while source and source.definition in (tfl.expand_dims, tfl.cast) and source.result.dtype.itemsize > 2:
         source = source.data.op
     if source is None or source.definition is not tfl.range or steps.shape[-len(own_shape) :] != own_shape:
         return False

@@ -65,9 +65,8 @@ def _keys(region: Block) -> list[_Key]:
             raise Unsupported(_NOT_BY_KEYS)
         keys.append(_key(region, before, ["LT", "GT"]))
         equal, test = tie.op.operands
-        if expression(_key(region, equal, ["EQ"]).value, region.arguments) != expression(
-            keys[-1].value, region.arguments
-        ):
+        tied = _key(region, equal, ["EQ"])
+        if expression(tied.value, region.arguments) != expression(keys[-1].value, region.arguments):
             raise Unsupported(_NOT_BY_KEYS)
     return [*keys, _key(region, test, ["LT", "GT"])]
 
@@ -108,5 +107,7 @@ def sort(b: Builder, *operands: Value, op: Op, dimension: int = -1) -> list[Valu
 
 
 @chlo.lowering("top_k", "topk")
-def top_k(b: Builder, x: Value, *count: Value, k: int = 0) -> Sequence[Value]:
+def top_k(b: Builder, x: Value, *count: Value, k: int = 0, largest: bool = True) -> Sequence[Value]:
+    if not largest:  # only MHLO's has the choice
+        raise Unsupported("it must take the largest elements")
     return b.create(tfl.topk_v2, x, *(count or [k]))

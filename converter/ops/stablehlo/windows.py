@@ -44,7 +44,7 @@ class Window(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
-        return max(*self.spreads, *self.dilations, 1, 1) == 1
+        return {*self.spreads, *self.dilations} <= {1}
 
 
 @stablehlo.lowering("reduce_window")
@@ -67,9 +67,8 @@ def reduce_dynamic_window(b: Builder, region: Block, operands: Sequence[Value]) 
 def reduce_window(b: Builder, region: Block, operands: Sequence[Value], window: Window) -> Sequence[Value]:
     inputs, initial = operands[: len(operands) // 2], operands[len(operands) // 2 :]
     x, name = inputs[0], combiner(region)
-    if {len(part) for part in window[:4]} != {x.rank} or min(
-        *window.strides, *window.spreads, *window.dilations, 1, 1
-    ) < 1:
+    steps = [*window.strides, *window.spreads, *window.dilations]
+    if {len(part) for part in window[:4]} != {x.rank} or min(steps, default=1) < 1:
         raise ShapeError(f"its window does not suit rank {x.rank}")
     is_neutral = name is not None and uniform_number(b, initial[0]) == neutral_element(name, x.dtype) is not None
     if len(inputs) == 1 and (running := _running_axis(x, window)):
@@ -82,13 +81,13 @@ def reduce_window(b: Builder, region: Block, operands: Sequence[Value], window: 
         )
         return [reverse(b, y, flipped)] if is_neutral else combine(b, region, initial, [reverse(b, y, flipped)])
     window = window._replace(sizes=[static(size, "the size of its window") for size in window.sizes])
-    if is_neutral and x.dtype.is_float and x.rank > 1 and window.is_dense:
-        if name == "add":
+    if x.dtype.is_float and x.rank > 1 and window.is_dense:
+        if name == "add" and is_neutral:
             return [_sum_pool(b, x, window)]
-        if name == "maximum":
-            return [_max_pool(b, x, window)]
-        if name == "minimum":
-            return [b.neg(_max_pool(b, b.neg(x), window))]
+        if name in ("maximum", "minimum"):  # the initial value may count any number of times
+            flip = b.neg if name == "minimum" else lambda x: x
+            y = flip(_max_pool(b, flip(x), flip(initial[0]), window))
+            return [y] if is_neutral else combine(b, region, initial, [y])
     return _by_slices(b, region, inputs, initial, window, is_neutral)
 
 
@@ -120,10 +119,10 @@ def _pool(b: Builder, name: str, x: Value, window: Window, padding: str) -> Valu
     return pool(b, name, x, sizes, strides, padding)
 
 
-def _max_pool(b: Builder, x: Value, window: Window) -> Value:
+def _max_pool(b: Builder, x: Value, fill: Value, window: Window) -> Value:
     if any(window.padding.ints() or [1]) and _is_same(x, window):
         return _pool(b, "max_pool_2d", x, window, "SAME")
-    return _pool(b, "max_pool_2d", _padded(b, x, b.constant(-math.inf, x.dtype), window), window, "VALID")
+    return _pool(b, "max_pool_2d", _padded(b, x, fill, window), window, "VALID")
 
 
 def _coverage(x: Value, window: Window) -> Array | None:
