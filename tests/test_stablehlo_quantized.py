@@ -167,6 +167,53 @@ def test_every_grid_rounds_and_saturates(tmp_path, element, scale, zero_point, l
     check(convert_text(tmp_path, text), x, rounded(x, scale, zero_point, low, high), scale)
 
 
+@pytest.mark.parametrize(("start", "margin"), [(-128, 0), (-128, 1), (-128, 2), (20, 0)])
+def test_max_pool_runs_in_int8_if_it_starts_from_the_lowest_level(tmp_path, start, margin):
+    x, element = random(1, 5, 5, 3), uniform("i8", *IN)
+    fill = (start - IN[1]) * np.float32(IN[0])
+    padded = np.pad(rounded(x, *IN), [(0, 0), (0, margin), (0, margin), (0, 0)], constant_values=fill)
+    y = np.maximum(tf.nn.max_pool2d(padded, 2, 1, "VALID"), fill)
+    image, scalar, pooled = (typed(shape, element) for shape in (x.shape, (), y.shape))
+    text = f"""func.func @main(%x: {typed(x.shape, "f32")}) -> {pooled} {{
+      %start = {constant(np.int8(start), element)}
+      %0 = stablehlo.uniform_quantize %x : ({typed(x.shape, "f32")}) -> {image}
+      %1 = "stablehlo.reduce_window"(%0, %start) ({{
+      ^bb0(%a: {scalar}, %b: {scalar}):
+        %c = stablehlo.maximum %a, %b : {scalar}
+        stablehlo.return %c : {scalar}
+      }}) {{window_dimensions = array<i64: 1, 2, 2, 1>,
+           padding = dense<[[0, 0], [0, {margin}], [0, {margin}], [0, 0]]> : tensor<4x2xi64>}}
+        : ({image}, {scalar}) -> {pooled}
+      return %1 : {pooled}
+    }}"""
+    converted = convert_text(tmp_path, text)
+    check(converted, x, np.rint(y / IN[0]) + IN[1], 1)
+    if start == -128:
+        assert dict(converted.ops) == {"QUANTIZE": 1, "MAX_POOL_2D": 1} | ({"PADV2": 1} if margin == 2 else {})
+
+
+def test_mask_saturates_at_the_lowest_level(tmp_path):
+    element = typed([4], uniform("i8", *IN))
+    text = f"""func.func @main(%x: tensor<4xf32>) -> {element} {{
+      %mask = stablehlo.constant dense<[0.0, -1.0e9, 0.0, 1.0e9]> : tensor<4xf32>
+      %0 = stablehlo.add %x, %mask : tensor<4xf32>
+      %1 = stablehlo.uniform_quantize %0 : (tensor<4xf32>) -> {element}
+      return %1 : {element}
+    }}"""
+    check(convert_text(tmp_path, text), np.float32([1, 1, -1, -1]), np.float32([47, -128, -53, 127]), 1)
+
+
+def test_scales_for_blocks_are_refused(tmp_path):
+    element = "!quant.uniform<i8:f32:{0:1, 1:2}, {{0.5, 0.25}, {1.0, 2.0}}>"
+    text = f"""func.func @main() -> tensor<2x4xf32> {{
+      %w = {constant(np.ones((2, 4), np.int8), element)}
+      %0 = stablehlo.uniform_dequantize %w : ({typed([2, 4], element)}) -> tensor<2x4xf32>
+      return %0 : tensor<2x4xf32>
+    }}"""
+    with pytest.raises(ModelError, match="not for each block"):
+        convert_text(tmp_path, text)
+
+
 def test_an_accumulator_cannot_be_an_output(tmp_path):
     wide = typed([2], uniform("i32", 0.5))
     text = f"""func.func @main(%x: tensor<2xf32>) -> {wide} {{

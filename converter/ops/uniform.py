@@ -23,6 +23,7 @@ from .windows import same_padding
 
 # Field numbers in UniformQuantizedConvolutionDimensionNumbersAttr, in the order of our layouts.
 _LAYOUT_FIELDS = (1, 3, 2), (6, 4, 5), (7, 9, 8)
+_MAX_MASK_DEPTH = 6
 
 
 class Grid(NamedTuple):
@@ -36,6 +37,8 @@ class Grid(NamedTuple):
     def of(cls, type: TensorType) -> Grid | None:
         if type.quantization is None:
             return None
+        if type.quantization.block_size:
+            raise Unsupported("it must have one scale for a tensor or a channel, not for each block")
         low, high = (-8, 7) if type.dtype is INT4 else (np.iinfo(type.dtype.numpy).min, np.iinfo(type.dtype.numpy).max)
         return cls(type.quantization, int(low) + type.quantization.narrow_range, int(high))
 
@@ -77,11 +80,21 @@ def snap(b: Builder, x: Value, grid: Grid) -> Value:
     if grid.quantization.axis is not None or not (narrow or is_int16):
         return b.mul(b.sub(_levels(b, x, grid), zero_points), scales)
     offset, limit = (narrow[1], 128) if narrow else (0, 2**15)
-    if grid.low + offset > -limit:
+    may_wrap = _is_masked(x, scales.item() * 2.0**30)
+    if may_wrap or grid.low + offset > -limit:
         x = b.maximum((grid.low - zero_points) * scales, x)
-    if grid.high + offset < limit - 1:
+    if may_wrap or grid.high + offset < limit - 1:
         x = b.minimum((grid.high - zero_points) * scales, x)
     return b.dequantize(quantize(b, x, narrow[0]) if narrow else quantize(b, x, Quantization(scales), INT16))
+
+
+def _is_masked(x: Value, huge: float, depth: int = _MAX_MASK_DEPTH) -> bool:
+    """Whether a huge constant, such as a mask's -1e9, leads to `x`. QUANTIZE wraps around in int32 before it clamps."""
+    if x.constant is not None:
+        return x.dtype.is_float and bool((np.abs(x.constant.load()) > np.float64(huge)).any())
+    if x.op is None or not depth or x.op.definition is tfl.dequantize or x.op.definition.weights is not None:
+        return False
+    return any(_is_masked(operand, huge, depth - 1) for operand in set(x.op.operands) if operand.dtype.is_float)
 
 
 def _levels(b: Builder, x: Value, grid: Grid) -> Value:

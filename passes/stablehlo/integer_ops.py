@@ -8,7 +8,7 @@ import numpy as np
 
 from ...converter.ir import Constant, Op, Quantization, Replacement, Rewriter, TensorType, Value, rule_on, tfl
 from ...converter.ir.types import INT8, INT32
-from ...converter.ops.quantization import quantize
+from ...converter.ops.quantization import quantize, real_constant
 
 _MAX_MOVES = 8
 _RESCALING = (tfl.add, tfl.sub, tfl.mul, tfl.batch_matmul)
@@ -26,7 +26,7 @@ def _data_of(op: Op) -> list[Value]:
 
 def _keeps_scale(op: Op) -> bool:
     record = op.definition
-    picks = record.moves_data or record in (tfl.pad, tfl.max_pool_2d, tfl.concatenation)
+    picks = record.moves_data or record in (tfl.pad, tfl.padv2, tfl.max_pool_2d, tfl.concatenation)
     return picks and len(op.results) == 1 and op.attrs.get("fused_activation_function", "NONE") == "NONE"
 
 
@@ -36,6 +36,10 @@ def _stored(b: Rewriter, x: Value, moves: int = _MAX_MOVES) -> Value | None:
     if op is not None and op.definition is tfl.dequantize:
         quantization = op.data.type.quantization
         return op.data if op.data.dtype is INT8 and quantization and quantization.axis is None else None
+    if op is not None and moves and op.definition is tfl.maximum:  # a quantized pool starts from the lowest level
+        bound, y = sorted(op.operands, key=lambda operand: operand.rank)
+        stored = _stored(b, y, moves - 1)
+        return stored if stored is not None and _is_below(bound, stored) else None
     if op is None or not moves or not _keeps_scale(op):
         return None
     parts = {}
@@ -44,6 +48,16 @@ def _stored(b: Rewriter, x: Value, moves: int = _MAX_MOVES) -> Value | None:
         if parts[part] is None or parts[part].type.quantization != next(iter(parts.values())).type.quantization:
             return None
     return _like(b, op, [parts.get(operand, operand) for operand in op.operands], parts[op.data].type.quantization)
+
+
+def _is_below(bound: Value, stored: Value) -> bool:
+    """Whether `bound` is a number that no level of `stored` is less than."""
+    if bound.op is not None and bound.op.definition is tfl.dequantize and bound.op.data.constant is not None:
+        bound = real_constant(bound.op.data)
+    number, grid = bound.array(), stored.type.quantization
+    if bound.rank or number is None or grid is None:
+        return False
+    return bool(number <= np.float32(-128 - grid.zero_points[0]) * grid.scales[0])
 
 
 def _scale(x: Value) -> np.ndarray:
@@ -72,7 +86,8 @@ def _with_weights(b: Rewriter, op: Op, result: Quantization) -> Value | None:
         *op.operands[: layout.bias],
         Value.of(Constant.of(levels, INT32), "", Quantization(steps, 0, own.axis and 0)),
     ]
-    operands[layout.input], operands[layout.weights] = x, source.data
+    narrow = Quantization(own.scales, 0, own.axis, narrow_range=True)
+    operands[layout.input], operands[layout.weights] = x, Value.of(weights, source.data.name, narrow)
     return _like(b, op, operands, result)
 
 
