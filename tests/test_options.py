@@ -19,7 +19,7 @@ OPTIONS = [option for option in declared(ConvertOptions).values() if option.name
 DEFAULTS = {option.name: option.default for option in OPTIONS}
 
 
-class Reached(Exception):
+class Reached(BaseException):
     pass
 
 
