@@ -99,6 +99,23 @@ def test_statistics_lead_to_integer_kernels(scheme):
         check_function(Converted(exported(text)), network, IMAGE, atol=0.05)
 
 
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_pairs_alone_run_in_floats(scheme):
+    text = prepared(scheme)
+    for model in (flatbuffer(text), converted(text)):
+        check_function(model, network, IMAGE, atol=0.05)
+
+
+def test_no_activation_is_quantized_to_32_bits():
+    text = """!q = tensor<2x!quant.uniform<i32:f32, 0.5>>
+    func.func @main(%x: tensor<2xf32>) -> !q {
+      %0 = "tfl.quantize"(%x) {qtype = !q} : (tensor<2xf32>) -> !q
+      return %0 : !q
+    }"""
+    result = run("opt", "-o", "out.tflite", input=text)
+    assert result.exit_code == 1 and "quantizes floats to int32" in result.output
+
+
 def test_a_blocked_layer_runs_in_floats():
     text = opt("--tfl-quantize=ops-blocklist=tfl.conv_2d", "--tfl-post-quantize", input=prepared("int8"))
     assert re.search(r'"tfl.conv_2d".* -> tensor<1x6x6x4xf32>', text)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...ir import Builder, Op, OpDef, tfl
+from ...errors import ModelError
+from ...ir import Builder, Constant, Op, OpDef, Value, tfl
 from ...ir.types import FLOAT32
 from ...ops.common import same_shape
 from .syntax import storage_range
@@ -42,3 +43,25 @@ def keep_range_narrow(quantize: Op) -> None:
         b, x = Builder.in_front_of(quantize), quantize.data
         bound = b.constant(lows.astype(np.float32).reshape(along))
         quantize.set_operand(0, b.insert(Op(tfl.maximum, [x, bound], [x.type], {}, b.location)).result)
+
+
+def is_too_wide(op: Op) -> bool:
+    """Whether the op quantizes floats to more bits than LiteRT's kernel can, as a pair around a bias does."""
+    return op.definition is tfl.quantize and op.data.dtype is FLOAT32 and op.result.dtype.itemsize > 2
+
+
+def fold_wide_pair(quantize: Op) -> None:
+    real, quantization, users = quantize.data.constant, quantize.result.type.quantization, quantize.result.users
+    if real is None or quantization is None or any(user.definition is not tfl.dequantize for user in users):
+        raise ModelError(
+            f"node {quantize.location!r} quantizes floats to {quantize.result.dtype}, which LiteRT cannot; "
+            "use 8 or 16 bits, or run tfl-quantize first if it is a bias"
+        )
+    along = [-1 if axis == quantization.axis else 1 for axis in range(len(real.shape))]
+    scales, zero_points = quantization.scales.astype(np.float64).reshape(along), quantization.zero_points.reshape(along)
+    least, most = (float(end) - zero_points for end in storage_range(quantize.result.dtype))
+    rounded = Constant.of(np.rint(real.load() / scales).clip(least, most) * scales, FLOAT32)
+    for user in users:
+        user.result.replace_uses(Value.of(rounded, quantize.data.name))
+        user.erase()
+    quantize.erase()

@@ -16,7 +16,7 @@ from ...ops.tables import INITIALIZE_FROM_FILE
 from ..names import UniqueNames
 from ..raw import encoded
 from .carrying import carry
-from .casts import STATISTICS, keep_range_narrow, take_cast
+from .casts import STATISTICS, fold_wide_pair, is_too_wide, keep_range_narrow, take_cast
 from .executor import GRAPH, dataflow_op, lift
 from .metadata import take_metadata
 from .model_printer import ENTRY_FUNCTION, EXPORTED_NAMES, INDEX_PATH, INITIALIZER_TYPE
@@ -98,8 +98,8 @@ def _plain_op(module: Module, op: Op, symbols: dict[str, Op]) -> None:
         _replace(op, op.operands)
         if measure and not measure.result.uses:
             measure.erase()
-    elif take_cast(op):
-        keep_range_narrow(op)
+    elif take_cast(op) or is_too_wide(op):
+        (fold_wide_pair if is_too_wide(op) else keep_range_narrow)(op)
     elif op.definition is control.FUNC_CALL and (callee := op.attrs["callee"].name) not in module.functions:
         raise ModelError(f"node {op.location!r} calls {callee!r}, which the text only declares; give it a body")
     elif name in _SCOPES and len(op.regions) == 1 and op.block and not op.regions[0].arguments:
