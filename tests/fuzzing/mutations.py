@@ -1,5 +1,6 @@
 """Ways to damage a file: in its bytes, and in its structure, so that it still parses and reaches the passes."""
 
+import re
 import struct
 
 import flatbuffers
@@ -139,6 +140,15 @@ def of_graph(data, random, kind="GraphDef", as_text=False):
             part = random.choice([message, *(holder.signature_def.values() if holder is not graph else ())])
             _edit_field(part, random, [each.name for each in graph.node] + [f.signature.name for f in functions])
     return text_format.MessageToString(message).encode() if as_text else message.SerializeToString(deterministic=True)
+
+
+def of_text(data, random):
+    """Other numbers in the attributes and constants of MLIR text, whose types then still agree."""
+    numbers = list(re.finditer(rb"(?:= |dense<|\[|, )(-?\d+)(?=[ ,>\]])", data))
+    if not numbers:
+        return of_bytes(data, random)
+    number = random.choice(numbers)
+    return data[: number.start(1)] + b"%d" % random.choice(INTEGERS) + data[number.end(1) :]
 
 
 def varint(number):

@@ -74,7 +74,7 @@ def _mutated(file, random):
         case ".tflite":
             return mutations.of_tflite(data, random)
         case ".mlir":
-            return mlir_fuzzing.mutated(data, random)
+            return random.choice([mlir_fuzzing.mutated, mutations.of_text])(data, random)
     return mutations.of_bytes(data, random)
 
 

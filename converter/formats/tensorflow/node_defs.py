@@ -36,7 +36,10 @@ def node_def(op: Op, may_call: bool = False) -> Proto:
         if attr.name in attrs:
             if "func" in attr.type and not may_call:
                 raise Unsupported("it calls a function, which a Flex op cannot carry")
-            _write(node.attr[attr.name], attr.type, attrs[attr.name])
+            try:
+                _write(node.attr[attr.name], attr.type, attrs[attr.name])
+            except (TypeError, ValueError):  # MLIR text may give an attribute any value
+                raise Unsupported(f"its attribute {attr.name} is not of the type {attr.type}") from None
         else:
             node.attr[attr.name].CopyFrom(attr.default_value)
     return node
