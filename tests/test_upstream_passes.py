@@ -116,6 +116,13 @@ def test_no_activation_is_quantized_to_32_bits():
     assert result.exit_code == 1 and "quantizes floats to int32" in result.output
 
 
+@pytest.mark.parametrize("passes", [[], ["--tfl-quantize"]])
+def test_a_scale_of_zero_is_refused(passes):
+    text = (LIT / "tfl-quantize.mlir").read_text().split("// -----")[0].replace("i32:f32, 0.125", "i32:f32, 0.0")
+    result = run("opt", *passes, "-o", "out.tflite", input=text)
+    assert result.exit_code == 1 and "not positive" in result.output
+
+
 def test_a_blocked_layer_runs_in_floats():
     text = opt("--tfl-quantize=ops-blocklist=tfl.conv_2d", "--tfl-post-quantize", input=prepared("int8"))
     assert re.search(r'"tfl.conv_2d".* -> tensor<1x6x6x4xf32>', text)

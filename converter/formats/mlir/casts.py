@@ -57,6 +57,8 @@ def fold_wide_pair(quantize: Op) -> None:
             f"node {quantize.location!r} quantizes floats to {quantize.result.dtype}, which LiteRT cannot; "
             "use 8 or 16 bits, or run tfl-quantize first if it is a bias"
         )
+    if not (quantization.scales > 0).all():
+        raise ModelError(f"node {quantize.location!r} quantizes with a scale that is not positive; correct its type")
     along = [-1 if axis == quantization.axis else 1 for axis in range(len(real.shape))]
     scales, zero_points = quantization.scales.astype(np.float64).reshape(along), quantization.zero_points.reshape(along)
     least, most = (float(end) - zero_points for end in storage_range(quantize.result.dtype))

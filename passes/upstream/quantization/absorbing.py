@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
+from ....converter.errors import ModelError
 from ....converter.formats.mlir.syntax import storage_range
 from ....converter.ir import Array, Builder, Constant, Function, Op, Value, tfl
 from ....converter.ir.effects import is_dead
@@ -44,6 +45,8 @@ def absorb_pairs(function: Function, is_blocked: Callable[[Op], bool]) -> None:
 def _shorten(quantize: Op, floats: dict[Value, Value]) -> None:
     """Fold the QUANTIZE of a constant, and go from one quantized type to another without floats between."""
     source, storage = stored_form(quantize.data), Storage.of(quantize.result)
+    if storage and not (storage.scales > 0).all():
+        raise ModelError(f"node {quantize.location!r} quantizes with a scale that is not positive; correct its type")
     real = _constant_behind(quantize.data)
     if source and source.type == quantize.result.type:
         quantize.result.replace_uses(source)
