@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..converter.errors import UsageError
-from .quantize.recipe import CALIBRATED_MODES
+from .quantize.recipe import CALIBRATED_MODES, WEIGHT_MODES
 from .registry import Step, find_pass, parse_pipeline, parse_setting
 
 DEFAULT = """
@@ -59,8 +59,12 @@ def plan(
     modes |= {value for _, name, option, value in flags if (name, option) == ("quantize", "mode")}
     if pipeline is None and modes & set(CALIBRATED_MODES):
         steps = [new for step in steps for new in parse_pipeline(FOR_INTEGERS.get(step.pass_.name, str(step)))]
+    modes.update(recipe_modes)
+    if pipeline is None and modes & {*WEIGHT_MODES, *CALIBRATED_MODES}:
+        # Integer layers take their input's mean into account, and the others' rounding errors grow with it.
+        steps = configure(steps, "--quantize", "fold-affine", inputs="centred" if modes & set(WEIGHT_MODES) else "even")
     names = [step.pass_.name for step in steps]
-    if {*modes, *recipe_modes} & set(CALIBRATED_MODES) and "quantize" in names and "plan-quantization" not in names:
+    if modes & set(CALIBRATED_MODES) and "quantize" in names and "plan-quantization" not in names:
         steps[names.index("quantize") + 1 : names.index("quantize") + 1] = parse_pipeline(INTEGER_STEPS)
     left_out = {require_in(steps, name, "--skip-pass") for name in skipped}
     steps = [step for step in steps if step.pass_.name not in left_out]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...converter.ir import Module, rewrite
 from .. import control_flow
-from ..registry import register
+from ..registry import Option, register
 from . import activations, affine, algebra, attention, convolutions, matmuls, normalization, shapes, transposes
 
 _ALWAYS_USEFUL = [*shapes.RULES, *matmuls.RULES, *algebra.RULES]
@@ -29,12 +29,17 @@ def fold_transposes(module: Module) -> None:
     rewrite(module, [*transposes.RULES, transposes.transpose_to_reshape, *_ALWAYS_USEFUL])
 
 
-@register("fold-affine")
-def fold_affine(module: Module) -> None:
+@register(
+    "fold-affine",
+    inputs=Option(
+        "any", "what a layer's input must stay: even in its channels' sizes, or centred too", ("any", "even", "centred")
+    ),
+)
+def fold_affine(module: Module, inputs: str) -> None:
     """Fold batch norms, biases and other per-channel constants into a convolution or matmul beside them."""
     folder = affine.Folder(module)
     rewrite(module, [*folder.into_producers(), *_ALWAYS_USEFUL])
-    rewrite(module, folder.into_consumers())  # only now: folding backward leaves fewer ops
+    rewrite(module, folder.into_consumers(inputs))  # only now: folding backward leaves fewer ops
     rewrite(module, [affine.to_depthwise])
 
 

@@ -10,11 +10,12 @@ import numpy as np
 from ...converter.ir import Array, Module, Op, Replacement, Rewriter, Rule, Value, const, rule, rule_on, tfl, var
 from ...converter.ir.dims import product
 from ...converter.ops.conv import is_grouped
-from .matching import RESHAPES, is_plain, is_real
+from .matching import RESHAPES, is_normalized, is_plain, is_real
 
 _AFFINE_OPS = [tfl.add, tfl.sub, tfl.mul, tfl.div, tfl.neg]
 _COPY_ALLOWANCE = 1 << 18  # bytes: shared weights above this are not scaled, which would store them twice
 _MAX_DISTANCE = 8
+_EVEN_RATIO = 4  # of the largest scale to the smallest
 _MINUS_ONE = -np.ones(1, np.float32)
 
 
@@ -88,8 +89,12 @@ class Folder:
     def into_producers(self) -> list[Rule]:
         return [rule_on(_AFFINE_OPS)(self.fold_into_producer)]
 
-    def into_consumers(self) -> list[Rule]:
-        return [rule_on(_AFFINE_OPS)(self.fold_into_consumers)]
+    def into_consumers(self, inputs: str) -> list[Rule]:
+        @rule_on(_AFFINE_OPS)
+        def fold_into_consumers(b: Rewriter, op: Op) -> Replacement:
+            return self._fold_into_consumers(b, op, inputs)
+
+        return [fold_into_consumers]
 
     def _can_scale(self, linear: _Linear, is_batch_norm: bool = False) -> bool:
         """A batch norm is worth a copy: branches that share weights mostly share it too, and equal copies merge."""
@@ -117,9 +122,9 @@ class Folder:
         linear.update(b, weights, bias)
         return affine.x
 
-    def fold_into_consumers(self, b: Rewriter, op: Op) -> Replacement:
+    def _fold_into_consumers(self, b: Rewriter, op: Op, inputs: str) -> Replacement:
         affine = _as_affine(op) if all(user.definition.weights for user, _ in op.result.uses) else None
-        if affine is None or not op.result.rank:
+        if affine is None or not op.result.rank or (inputs != "any" and _conditions(affine, inputs)):
             return None
         consumers = [_as_consumer(user, index, affine) for user, index in op.result.uses]
         linears = [linear for linear in consumers if linear and (affine.scale is None or self._can_scale(linear))]
@@ -130,6 +135,21 @@ class Folder:
         if affine.x.op is not None:
             b.revisit(affine.x.op)  # it may be affine too
         return affine.x
+
+
+def _conditions(affine: _Affine, inputs: str) -> bool:
+    """Whether it may be what brings raw features to a like size, or takes off their mean.
+
+    Folded into the weights, it would have their rounding errors multiplied by those sizes and means.
+    """
+    x = affine.x
+    while x.op and (earlier := _as_affine(x.op)):
+        x = earlier.x
+    if is_normalized(x):
+        return False
+    if affine.scale is not None and np.abs(affine.scale).max() > _EVEN_RATIO * np.abs(affine.scale).min():
+        return True
+    return inputs == "centred" and affine.shift is not None
 
 
 def _find_producer(affine: _Affine) -> tuple[_Linear, slice] | None:

@@ -53,3 +53,10 @@ def sole_source(value: Value) -> tuple[Op | None, Op | None]:
 
 def reshaped_as(b: Rewriter, value: Value, reshape: Op | None) -> Value:
     return value if reshape is None else b.rebuild(reshape, value, *reshape.operands[1:])
+
+
+def is_normalized(x: Value) -> bool:
+    """Whether it is scaled by a number that was computed for each row."""
+    if x.op is None or x.op.definition not in (tfl.mul, tfl.div):
+        return False
+    return any(operand.constant is None and operand.shape[-1:] == (1,) for operand in x.op.operands)

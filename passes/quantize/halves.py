@@ -13,6 +13,7 @@ from ...converter.ir.types import FLOAT16, FLOAT32, INT16
 _LARGEST = 65504.0
 _SMALLEST_PEAK = 2.0**-10  # below this, most of a tensor would be subnormal and lose its precision
 _LARGEST_EXACT_INTEGER = 2048
+_LARGEST_ERROR = 2.0**-6  # of a term, or as a share of a factor
 
 
 def as_float16(constant: Constant) -> Constant | None:
@@ -40,11 +41,21 @@ def store_as_float16(module: Module, min_elements: int, is_chosen: Callable[[Op]
         return None if _holds_large_integers(constant) else as_float16(constant)
 
     for op, index, constant in float_constants(module, min_elements):
-        if _takes_computed_operands(op) and is_chosen(op) and (stored := halved(constant)):
+        stored = halved(constant) if _takes_computed_operands(op) and is_chosen(op) else None
+        if stored and _can_bear(op, stored, constant):
             if op.definition is tfl.gather and not constant.is_small:
                 _widen_after_gather(op, stored)
             else:
                 op.set_operand(index, Builder.in_front_of(op).dequantize(Value.of(stored, op.operands[index].name)))
+
+
+def _can_bear(op: Op, stored: Constant, constant: Constant) -> bool:
+    """A layer averages errors out. But each counts in a mean that is taken off, or a tiny factor of a large input."""
+    if op.definition in (tfl.add, tfl.sub, tfl.squared_difference):
+        return np.allclose(stored.load(), constant.load(), rtol=0, atol=_LARGEST_ERROR)
+    if op.definition in (tfl.mul, tfl.div):
+        return np.allclose(stored.load(), constant.load(), rtol=_LARGEST_ERROR, atol=0)
+    return True
 
 
 def _widen_after_gather(op: Op, table: Constant) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....converter.ir import Array, Builder, Module, Op, OpDef, Value, tfl
 from ...context import Context
-from ...optimize.matching import RESHAPES
+from ...optimize.matching import RESHAPES, is_normalized
 from .uses import Layer, known_floats
 
 _ROWS = 4096  # of each layer's input
@@ -106,7 +106,7 @@ def guessed(layer: Layer, column_sizes: Array) -> Inputs:
         x = x.op.data
     shifted, offset = _peeled(x, tfl.add, layer.depth)
     normal, gain = _peeled(shifted, tfl.mul, layer.depth)
-    if not _is_normalized(normal):
+    if not is_normalized(normal):
         return Inputs(np.ones_like(column_sizes))
     if gain is None:  # it was folded into these weights
         return Inputs(column_sizes**-0.5)
@@ -122,10 +122,3 @@ def _peeled(x: Value, definition: OpDef, depth: int) -> tuple[Value, Array | Non
         if constant and constant.size == depth and constant.shape[-1:] == (depth,):
             return source, constant.load().reshape(depth)
     return x, None
-
-
-def _is_normalized(x: Value) -> bool:
-    """Whether it is scaled by a number that was computed for each row."""
-    if x.op is None or x.op.definition not in (tfl.mul, tfl.div):
-        return False
-    return any(operand.constant is None and operand.shape[-1:] == (1,) for operand in x.op.operands)
