@@ -64,7 +64,7 @@ def calibrate(
                 outputs = session.run({**inputs, SALT: np.array([run], np.int32)}, key)
             except LiteRtError as failure:
                 raise DataError(
-                    f"sample {run + 1} does not run in the signature {key!r} ({failure.cause}); "
+                    f"sample {run} does not run in the signature {key!r} ({failure.cause}); "
                     "give data that the model takes, and builtin ops only"
                 ) from failure
             for tally in tallies:

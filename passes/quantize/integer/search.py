@@ -75,7 +75,8 @@ def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> 
         lacking = [each for each in plan.groups if not each.is_fixed and not (each.range and each.range.is_finite)]
         unseen = "no sample reaches it" if bench.has_data else "it has no range"
         for group in lacking:
-            for site in group.sites:
+            # The tensors that only share a scale with an infinite one can do without it.
+            for site in [site for site in group.sites if _meets_infinity(site, job)] or group.sites:
                 widths.keep_float(site, "it is not finite" if group.range else unseen)
         if not lacking:
             break
@@ -88,6 +89,11 @@ def _feasible_plan(bench: Bench, widths: Widths, fixed: Mapping[Site, Grid]) -> 
     if job.integer_only and floats:
         raise _impossible(floats, widths)
     return plan
+
+
+def _meets_infinity(site: Site, job: Job) -> bool:
+    values = (*site.results, *(use.value for use in site.uses))
+    return any(x in job.statistics and not job.statistics[x].is_finite for x in values)
 
 
 def _widen_noisiest(trial: Trial, widths: Widths, budget: Budget, allowed: float, is_urgent: bool) -> bool:

@@ -69,6 +69,8 @@ def of_clipping(sensitivity: Array) -> Array:
 
 def harm(sensitivity: Array, errors: Array) -> float:
     """Of errors [rows, channels]."""
+    if not len(errors):
+        return 0.0
     errors = np.nan_to_num(errors, nan=0, posinf=0, neginf=0).astype(np.float64)
     mean = errors.mean(0)
     variance = np.square(errors).mean(0) - mean**2

@@ -33,6 +33,8 @@ class Widths:
                 self.of[site] = site.trained.bits
             elif asked == FLOAT:
                 self.of[site] = FLOAT
+            elif site.kind in ("QUANTIZE", "DEQUANTIZE") and not job.integer_only:
+                self.of[site] = FLOAT  # the model's own conversion, which computes nothing
             elif site.op in sizes:
                 self.keep_float(site, "it computes a size")
             elif (
