@@ -20,6 +20,7 @@ from .quantizers.figures import (
     EDGE,
     ENTRIES,
     FLOAT,
+    FLOAT_TABLES,
     GPTQ,
     OURS,
     TENSORFLOW,
@@ -73,6 +74,8 @@ class Bench:
     def _command(self, entry: Entry) -> Command:
         if entry.tool == OURS:
             flags = [] if entry == FLOAT else ["--quantize", *entry.mode.split()]
+            if entry == FLOAT_TABLES:
+                flags.append(f"{Path(peers.__file__).parent}/recipes/{self._saved_model.parent.name}.toml")
             data = ["--calibration", self._calibration] if entry.has_data else []
             return [SCRIPTS / "tflc", "convert", self._saved_model, "-o", self._file(entry), *flags, *data]
         python, model = sys.executable, self._saved_model
@@ -152,7 +155,8 @@ def main(
             click.echo(f"{name}: building", err=True)
             measure([sys.executable, "-m", "benchmarks.models", name, models / name])
         task = tasks.image_task(images) if images and name in tasks.IMAGE_MODELS else tasks.text_task(name)
-        results = Bench(models / name, task, edge_python).run(entries, remake_peers)
+        fitting = [entry for entry in entries if entry != FLOAT_TABLES or name in tasks.TEXT_MODELS]
+        results = Bench(models / name, task, edge_python).run(fitting, remake_peers)
         click.echo(markdown_table(name, results) + "\n")
         faults += [f"{name}: {miss}" for miss in missed_targets(name, results, task.labels is not None)]
     if faults:

@@ -23,6 +23,7 @@ class Entry(NamedTuple):
 
 
 FLOAT = Entry(OURS, "float")
+FLOAT_TABLES = Entry(OURS, "weight-int4 --recipe")  # a text model's own, which leaves float what the peer does
 GPTQ = Entry(EDGE, "weight-int4 GPTQ", True)
 ENTRIES = [
     FLOAT,
@@ -36,6 +37,7 @@ ENTRIES = [
     Entry(EDGE, "weight-int8"),
     Entry(OURS, "weight-int4"),
     Entry(OURS, "weight-int4", True),
+    FLOAT_TABLES,
     Entry(EDGE, "weight-int4"),
     Entry(EDGE, "weight-int4 OCTAV"),
     GPTQ,
@@ -103,14 +105,26 @@ def _image_misses(model: str, entry: Entry, made: Mapping[Entry, Figures]) -> It
 
 
 def _text_misses(entry: Entry, made: Mapping[Entry, Figures]) -> Iterator[str]:
-    """Without data, ours must beat the data-free files of about its size. With data, all, however large."""
-    if entry.mode not in ("dynamic", "weight-int4", "int8"):
+    if entry.mode not in ("dynamic", "weight-int4", "int8", FLOAT_TABLES.mode):
         return
-    ours = made[entry]
-    for peer, theirs in made.items():
-        if peer.tool == OURS or peer.family != entry.family or peer.has_data > entry.has_data:
-            continue
-        if theirs.snr >= ours.snr and (entry.has_data or theirs.megabytes <= SIMILAR_SIZE * ours.megabytes):
+    ours, rivals = made[entry], _rivals(entry, made)
+    has_stand_in = entry == Entry(OURS, "weight-int4") and FLOAT_TABLES in made
+    if not rivals and not has_stand_in:
+        yield "no peer made a file to compare it with"
+    for peer, theirs in rivals.items():
+        if theirs.snr >= ours.snr:
             yield f"{ours.snr:.1f} dB, and {peer} has {theirs.snr:.1f}"
         elif ours.megabytes > SIMILAR_SIZE * theirs.megabytes:
             yield f"{ours.megabytes / theirs.megabytes:.2f}x the size of {peer}, and the target is {SIMILAR_SIZE}x"
+
+
+def _rivals(entry: Entry, made: Mapping[Entry, Figures]) -> dict[Entry, Figures]:
+    """Without data, ours must beat the data-free files of about its size. With data, all, however large."""
+    largest = SIMILAR_SIZE * made[entry].megabytes
+    return {
+        peer: theirs
+        for peer, theirs in made.items()
+        if peer.tool != OURS
+        and peer.family == entry.family
+        and (entry.has_data or (not peer.has_data and theirs.megabytes <= largest))
+    }
