@@ -143,7 +143,7 @@ def _conditions(affine: _Affine, inputs: str) -> bool:
     Folded into the weights, it would have their rounding errors multiplied by those sizes and means.
     """
     x = affine.x
-    while x.op and (earlier := _as_affine(x.op)):
+    while x.op and x.op.definition in _AFFINE_OPS and (earlier := _as_affine(x.op)):
         x = earlier.x
     if is_normalized(x):
         return False
