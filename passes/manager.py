@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
-from ..converter.ir import Module
+from ..converter.ir import Module, Op
 from ..converter.ir.verifier import verify
+from ..converter.ops.carried import is_quantized
 from .context import Context
 from .imported import sealed
 from .pipelines import exposed_steps
@@ -27,7 +28,12 @@ def run_pipeline(
     brought = {op for op in module.walk() if op.definition.dialect == "tfl"} if exposed else set()
     for index, step in enumerate(steps):
         with around(step.pass_.name):
-            with sealed(module, brought) if brought and index in exposed else nullcontext():
+            with sealed(module, _hidden_from(step, brought)) if brought and index in exposed else nullcontext():
                 step.run(module, context)
             if verify_each:
                 verify(module)
+
+
+def _hidden_from(step: Step, brought: set[Op]) -> set[Op]:
+    """The work of fit-kernels is the float ops that a seal would hide for their rank or dtype."""
+    return set(filter(is_quantized, brought)) if step.pass_.name == "fit-kernels" else brought

@@ -91,7 +91,7 @@ def exposed_steps(steps: list[Step]) -> set[int]:
     """The places of the steps that count on seal-ops, as they do in the default pipeline, and do not come after it."""
     default = DEFAULT.replace(",", " ").split()
     counting = set(default[default.index("seal-ops") + 1 : default.index("unseal-ops")])
-    counting -= {*_SAFE_UNSEALED, "fit-kernels"}  # its work is the ops that a seal would hide for their rank or dtype
+    counting.difference_update(_SAFE_UNSEALED)
     exposed, is_sealed = set(), False
     for index, step in enumerate(steps):
         is_sealed = {"seal-ops": True, "unseal-ops": False}.get(step.pass_.name, is_sealed)

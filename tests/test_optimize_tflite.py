@@ -150,19 +150,21 @@ def test_quantized_ops_are_left_as_they_are(optimized):
 
 @pytest.mark.parametrize("suffix", [".tflite", ".mlir"])
 def test_a_pass_run_alone_leaves_quantized_ops_too(tmp_path, suffix):
-    """The second RELU changes the scale, so it is not idle."""
+    """The second RELU changes the scale, so it is not idle. The reshapes would merge if any rule saw them."""
     g = Model().subgraph()
     x = g.input([1, 4], "INT8", quantization=scaled(0.5, 3))
+    for shape in ([2, 2], [4]):
+        x = g.op("RESHAPE", [x, g.constant(shape)], shape, None, "INT8", scaled(0.5, 3))
     one = g.constant(np.int8([1]), quantization=scaled(0.25, -7))
-    x = g.op("MUL", [x, one], [1, 4], table("MulOptions"), "INT8", scaled(0.75, -2), version=2)
-    x = g.op("RELU", [x], [1, 4], None, "INT8", scaled(0.25, -128), version=2)
-    model = g.returns(g.op("RELU", [x], [1, 4], None, "INT8", scaled(0.5, -100), version=2))
+    x = g.op("MUL", [x, one], [4], table("MulOptions"), "INT8", scaled(0.75, -2), version=2)
+    x = g.op("RELU", [x], [4], None, "INT8", scaled(0.25, -128), version=2)
+    model = g.returns(g.op("RELU", [x], [4], None, "INT8", scaled(0.5, -100), version=2))
     (tmp_path / "in.tflite").write_bytes(model.packed())
     source, output = tmp_path / f"source{suffix}", tmp_path / "out.tflite"
     assert run("opt", tmp_path / "in.tflite", "-o", source).exit_code == 0
     for pipeline in ("simplify", "fuse-activations", DEFAULT.replace("unseal-ops,", "").replace("seal-ops,", "")):
         assert run("opt", source, "--pass-pipeline", pipeline, "-o", output).exit_code == 0
-        assert builtins_in(output.read_bytes()) == ["MUL", "RELU", "RELU"]
+        assert builtins_in(output.read_bytes()) == ["RESHAPE", "RESHAPE", "MUL", "RELU", "RELU"]
         assert_same_answers(output.read_bytes(), model, np.int8([[-9, 5, 20, 90]]))
 
 
