@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+import tflc
 from graphs import save_module, v1
 from oracle import check_function, convert_function, convert_path, random
 from tensorflow.compiler.tf2xla.python import xla
@@ -62,6 +63,16 @@ def test_a_serving_export_converts(is_batched, tmp_path):
     assert converted.ops == {"FULLY_CONNECTED": 1, "TANH": 1, "RELU": 1}
 
 
+def test_verifying_says_that_the_source_needs_a_tpu(tmp_path):
+    def rewritten(x):
+        return tpu.rewrite(tf.exp, [x])
+
+    module = tf.Module()
+    module.serve = tf.function(lambda x: on_tpu(rewritten, x)[0], [tf.TensorSpec([4, 6])])
+    with pytest.raises(ModelError, match=r"exported for a TPU.*without --verify,"):
+        tflc.convert(save_module(tmp_path / "model", module, module.serve), tmp_path / "m.tflite", verify=True)
+
+
 def test_a_session_export_with_the_tag_tpu_converts(tmp_path):
     with tf.Graph().as_default(), v1.Session() as session:
         x, weights = v1.placeholder(tf.float32, [None, 6]), v1.get_variable("w", initializer=WEIGHTS)
@@ -77,6 +88,8 @@ def test_a_session_export_with_the_tag_tpu_converts(tmp_path):
     graph.signature_def["serving_default"].CopyFrom(signature)
     (tmp_path / "saved_model.pb").write_bytes(SavedModel(meta_graphs=[graph]).SerializeToString())
     convert_path(tmp_path).check({"x": X}, {"y": X @ WEIGHTS})
+    with pytest.raises(ModelError, match="exported for a TPU"):
+        tflc.convert(tmp_path, tmp_path / "m.tflite", verify=True)
 
 
 def test_one_replica_is_left_if_only_its_output_is_used():

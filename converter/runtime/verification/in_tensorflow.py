@@ -23,6 +23,7 @@ _MAX_CAUSE_LENGTH = 300
 _CHANGES_STATE = re.compile(
     r"Assign.*|.*Apply.*|(Resource)?Scatter(?!Nd$).*|ResourceStridedSliceAssign|LookupTable(Insert|Remove).*"
 )
+_NEEDS_TPU = re.compile(r"\bTPU(Partitioned|OrdinalSelector|Replicate|CompilationResult)|DistributedTPU\b")
 _COMPILE_AT_ONCE = "--tf_xla_enable_lazy_compilation=false"
 _HALVES = (14, 19)  # DT_BFLOAT16 and DT_HALF
 
@@ -176,6 +177,7 @@ class TensorFlowSource:
         try:
             yield
         except (tensorflow().errors.OpError, ValueError, TypeError, KeyError, OSError, RuntimeError) as error:
+            _refuse_if_for_tpu(error)
             raise ModelError(
                 f"TensorFlow cannot load {self._path}, so it cannot be verified: {_cause(error)}"
             ) from None
@@ -185,8 +187,18 @@ def _run(run: Run, bound: _Bound, inputs: Arrays) -> list[Any]:
     try:
         results = run([inputs[name].astype(slot.dtype) for name, slot in bound.slots.items()])
     except (tensorflow().errors.OpError, ValueError, TypeError) as error:
+        _refuse_if_for_tpu(error)
         raise RunError(_cause(error)) from None
     return list(map(_plain, results))
+
+
+def _refuse_if_for_tpu(error: Exception) -> None:
+    """No other inputs would help."""
+    if _NEEDS_TPU.search(str(error)):
+        raise ModelError(
+            "the source was exported for a TPU, and TensorFlow cannot run it without one; convert it without "
+            "--verify, and give `tflc verify` an export of the same model for the CPU"
+        ) from None
 
 
 def _plain(result: Any) -> Any:
