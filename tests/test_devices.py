@@ -14,10 +14,13 @@ import tflc
 from command import run
 from oracle import Converted, assert_converts, check_function, random, trace
 from tflc.converter.devices.choosing import choose_devices
+from tflc.converter.devices.device import is_weights
 from tflc.converter.devices.gpu import GPU
 from tflc.converter.errors import UsageError
 from tflc.converter.formats.tflite.reader import read_tflite
-from tflc.converter.ir.types import INT8
+from tflc.converter.ir import Constant, Op, Value, tensor_type, tfl
+from tflc.converter.ir.types import FLOAT16, FLOAT32, INT8
+from tflc.converter.ops.carried import FILLS_VARIABLES, carry
 
 IMAGE, MATRIX, OTHER = random(1, 6, 6, 8), random(4, 6), random(4, 6, seed=1)
 
@@ -147,6 +150,43 @@ def test_a_quantized_model_is_placed_whole(options, tmp_path):
 
     placed = place(tmp_path, function, IMAGE, tolerance=0.03, **options)
     assert placed.devices == ["gpu"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tf.tanh(x[0]) * random(6, 8) + random(6, 8, seed=1),
+        lambda x: tf.reshape(tf.tanh(tf.reshape(x, [1, 6, 6, 2, 4])) * random(6, 1, 2, 4), [6, 48]),
+    ],
+)
+def test_a_quantized_constant_changes_its_shape_with_its_op(function, tmp_path):
+    placed = place(tmp_path, function, IMAGE, tolerance=0.06, quantize="int8", calibration=[IMAGE, IMAGE])
+    assert placed.devices == ["gpu"]
+
+
+@pytest.mark.parametrize(
+    ("sized", "other"),
+    [
+        (tf.boolean_mask, np.array([True, False, True, True])),
+        (lambda x, count: x[:count], np.int32(3)),
+        (lambda x, shape: tf.reshape(x, shape), np.int32([3, 8])),
+    ],
+)
+def test_a_size_that_depends_on_the_data_falls_back(sized, other, tmp_path):
+    placed = place(tmp_path, lambda x, y: tf.sin(tf.nn.log_softmax(sized(tf.exp(x), y))), MATRIX, other)
+    assert placed.reasons["sin"] == "gpu takes no tensor whose size depends on the data"
+    assert "exp" not in placed.reasons and "LOG_SOFTMAX" in placed.file.ops
+    assert any("depends on the data" in note for note in placed.result.notes)
+    assert "sin" in {op.op for op in tflc.inspect(tmp_path / "model.tflite", devices="gpu").placement.fallbacks}
+
+
+def test_a_size_that_follows_from_an_inputs_shape_does_not(tmp_path):
+    def function(x, rows):
+        return tf.sin(tf.reshape(tf.gather(x, rows), [tf.shape(x)[0] // 2, -1]))
+
+    placed = place(tmp_path, function, MATRIX, np.int32([1, 2]), unknown=[0])
+    assert "sin" not in placed.reasons and not placed.result.notes
+    assert "sin" not in {op.op for op in tflc.inspect(tmp_path / "model.tflite", devices="gpu").placement.fallbacks}
 
 
 def test_a_quantized_tensor_that_crosses_is_requantized(tmp_path):
@@ -316,6 +356,28 @@ def test_a_device_file_reads_the_same_however_it_is_typed(tmp_path):
 def test_a_bad_device_file_is_refused(text, message, tmp_path):
     with pytest.raises(UsageError, match=message):
         choose_devices(["gpu", device_file(tmp_path, text)])
+
+
+def test_a_custom_op_does_not_hide_the_builtin_of_its_name(tmp_path):
+    file = device_file(tmp_path, 'ops = ["SIN", "cos"]\ncustom-ops = ["Sin", "Cos"]\n[limits.Sin]\nmax-rank = 2')
+    [device] = choose_devices([file]).listed
+    ranks = {name: limits.max_rank for name, limits in device.ops.items()}
+    assert ranks == {"SIN": None, "COS": None, "Sin": 2, "Cos": None}
+
+
+def test_an_op_that_fills_a_variable_is_no_weights():
+    op = Op(tfl.dequantize, [Value.of(Constant.of([0], FLOAT16))], [tensor_type(FLOAT32, [1])], {})
+    assert is_weights(op.result)
+    op.attrs = {FILLS_VARIABLES: True}
+    carry(op, "DEQUANTIZE", [(1,)])
+    assert not is_weights(op.result)
+
+
+def test_a_device_may_have_an_op_without_tensors(tmp_path):
+    op = Op(tfl.dequantize, [], [], {})
+    carry(op, "CALL_ONCE", [])
+    [device] = choose_devices([device_file(tmp_path, 'ops = ["CALL_ONCE"]')]).listed
+    assert device.fault(op) is None
 
 
 def test_a_file_may_price_the_cpu(tmp_path):

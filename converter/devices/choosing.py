@@ -162,7 +162,9 @@ class _File:
     def _word(self, word: object, known: Collection[str], label: str, key: Callable[[str], str] | None = None) -> str:
         """The known name that `word` spells, in any letter case and with - or _."""
         key = key or _key
-        names = {key(name): name for name in known}
+        if isinstance(word, str) and word in known:  # a custom op "Sin" is not the builtin SIN
+            return word
+        names = {key(name): name for name in reversed(list(known))}
         if key(str(word)) in names:
             return names[key(str(word))]
         hint = suggestion(str(word).upper() if key is _op_key else str(word).lower(), known)

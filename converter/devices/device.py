@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from ..costs import multiply_adds
-from ..ir import DType, Op, Value
+from ..ir import DType, Effect, Op, Value
 from ..ir.liveness import element_count, size_in_bytes
 from ..ir.records import Sharing
 from ..ir.types import FLOAT16
@@ -77,7 +77,7 @@ class Device(NamedTuple):
         values = (*op.operands, *op.results)
         if any(value.type.shape is None for value in values):
             return "needs to know each rank"
-        rank = max(value.rank for value in values)
+        rank = max((value.rank for value in values), default=0)
         if limits.max_rank is not None and rank > limits.max_rank:
             return f"takes ranks up to {limits.max_rank}, not {rank}"
         if limits.min_rank and op.operands and (rank := data_of(op).rank) < limits.min_rank:
@@ -131,6 +131,8 @@ def is_weights(value: Value) -> bool:
     op = value.op
     if op is None:
         return value.constant is not None
+    if op.definition.effect is not Effect.NONE:  # it fills a variable, so it has a place in the order
+        return False
     name = operator_name(op)
     decodes = len(op.operands) == 1 and (name == "DENSIFY" or (name == "DEQUANTIZE" and op.data.dtype is FLOAT16))
     return op.definition is ENCODED or (decodes and is_weights(op.data))

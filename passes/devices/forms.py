@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...converter.devices.device import Device, is_weights, operator_name
 from ...converter.errors import Unsupported
-from ...converter.ir import Block, Op, Replacement, Rewriter, Value, rule_on, tfl
+from ...converter.ir import Block, Constant, Op, Replacement, Rewriter, Value, rule_on, tfl
 from ...converter.ir.effects import is_pure
 from ...converter.ir.rewriter import RuleIndex
 from ...converter.ops.carried import is_quantized
@@ -51,7 +51,7 @@ class Former:
         self._used: dict[Op, frozenset[Rewrite]] = {}  # on the way to an op; using one again could go in circles
         self._rewrites_left = 0
         fit = rule_on(record for record in tfl.records.values() if record.kernel)(self._fit)
-        self._rules = RuleIndex([merge_reshapes, reshape_to_constant, fit])
+        self._rules = RuleIndex([merge_reshapes, reshape_to_constant, _reshaped_weights, fit])
 
     def form_of(self, ops: Sequence[Op]) -> Form | None:
         if not all(map(_may_rewrite, ops)):
@@ -83,6 +83,19 @@ class Former:
             while b.created:
                 b.created.pop().erase()
         return None
+
+
+@rule_on([tfl.reshape, tfl.expand_dims])
+def _reshaped_weights(b: Rewriter, op: Op) -> Replacement:
+    """The folder leaves quantized constants alone, but one scale for all elements holds in any shape."""
+    quantization, shape = op.data.type.quantization, op.result.type.static_shape
+    if quantization is None or quantization.axis is not None or quantization != op.result.type.quantization:
+        return None
+    if shape is None or (array := op.data.array()) is None:
+        return None
+    weights = Value.of(Constant.of(array.reshape(shape), op.data.dtype))
+    weights.type = op.result.type
+    return weights
 
 
 def _may_rewrite(op: Op) -> bool:

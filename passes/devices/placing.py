@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ...converter.costs import titled_blocks
@@ -20,8 +20,10 @@ from ..scheduling import blocks_of, grouped, predecessors, reorder
 from .forms import Former
 from .partitions import fewest_partitions
 from .search import Link, Problem, cheapest
+from .sizes import sized_by_data
 
 _CPU = 0
+_NEEDS_SIZES = "takes no tensor whose size depends on the data"
 
 
 def placed_ops(block: Block) -> list[Op]:
@@ -54,10 +56,12 @@ def _choices(devices: Devices, forms: Iterable[Sequence[Op] | None]) -> dict[int
 class BlockPlacement:
     """The cheapest placement of a block's ops as they are."""
 
-    def __init__(self, block: Block, devices: Devices) -> None:
+    def __init__(self, block: Block, devices: Devices, unsized: Container[Op] = ()) -> None:
         self._block, self._devices = block, devices
         self.ops = placed_ops(block)
         self.faults = {op: [device.fault(op) for device in devices.all] for op in self.ops}
+        for op in filter(unsized.__contains__, self.ops):
+            self.faults[op][1:] = [fault or _NEEDS_SIZES for fault in self.faults[op][1:]]
         costs = [_choices(devices, [None if fault else [op] for fault in self.faults[op]]) for op in self.ops]
         self.links = links_between([[op] for op in self.ops], devices.all)
         self.choice, self.is_optimal = cheapest(Problem(costs, list(self.links.values())))
@@ -81,7 +85,8 @@ class BlockPlacement:
 def fit_to_devices(module: Module, devices: Devices, target: Target) -> None:
     formers = {number: Former(device, target) for number, device in enumerate(devices.all) if number != _CPU}
     with _stated_sizes(module):
-        wanted = {block: _wanted_forms(block, devices, formers) for block in blocks_of(module)}
+        unsized = sized_by_data(module)
+        wanted = {block: _wanted_forms(block, devices, formers, unsized) for block in blocks_of(module)}
     for block, units in wanted.items():
         apply_forms(block, units)
     if any(wanted.values()):
@@ -106,8 +111,10 @@ def apply_forms(block: Block, wanted: Sequence[tuple[Sequence[Op], Former]]) -> 
             op.erase()
 
 
-def _wanted_forms(block: Block, devices: Devices, formers: Mapping[int, Former]) -> list[tuple[list[Op], Former]]:
-    units, costs = units_of(placed_ops(block), devices.accelerators), []
+def _wanted_forms(
+    block: Block, devices: Devices, formers: Mapping[int, Former], unsized: Container[Op]
+) -> list[tuple[list[Op], Former]]:
+    units, costs = units_of([op for op in placed_ops(block) if op not in unsized], devices.accelerators), []
     rewritten: list[set[int]] = []
     for unit in units:
         refusing = {number for number in formers if any(map(devices.all[number].fault, unit))}
@@ -143,8 +150,9 @@ def units_of(ops: Sequence[Op], accelerators: Sequence[Device]) -> list[list[Op]
 
 def order_by_partition(module: Module, devices: Devices) -> None:
     with _stated_sizes(module):
+        unsized = sized_by_data(module)
         for block in blocks_of(module):
-            order = [op for _, ops in BlockPlacement(block, devices).partitions() for op in ops]
+            order = [op for _, ops in BlockPlacement(block, devices, unsized).partitions() for op in ops]
             reorder(block, _with_stored_data(order, predecessors(block)))
 
 
@@ -180,12 +188,12 @@ def describe_placement(module: Module, devices: Devices) -> Placement:
     """Of the ops as they are. Nothing is changed."""
     partitions: list[Partition] = []
     crossings: list[tuple[Device, Value]] = []
-    cpu_alone, is_optimal = 0, True
+    cpu_alone, is_optimal, unsized = 0, True, sized_by_data(module)
     for function in sorted(module.functions.values(), key=lambda function: function.signature is None):
         for title, block in titled_blocks(
             function.signature.key if function.signature else function.name, function.body
         ):
-            placed = BlockPlacement(block, devices)
+            placed = BlockPlacement(block, devices, unsized)
             for number, ops in placed.partitions():
                 device = devices.all[number]
                 listed = [
@@ -211,6 +219,11 @@ def describe_placement(module: Module, devices: Devices) -> Placement:
 
 def hazard_notes(module: Module, devices: Devices) -> Iterator[str]:
     """On the ops that no rewrite could keep from a delegate that mishandles them."""
+    if devices.accelerators and (cause := next(iter(sized_by_data(module)), None)):
+        yield (
+            f"a size at {cause.location!r} depends on the data, and LiteRT may then refuse a delegate for the whole "
+            "model; end the model before it with --output-tensor"
+        )
     for device in devices.accelerators:
         nodes: dict[tuple[str, str], list[str]] = {}
         for op in (op for block in blocks_of(module) for op in placed_ops(block)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from ...converter.ir import UNKNOWN, YIELD, Block, Builder, Dim, Op, TensorType, Value, tensor_type, tfl
@@ -14,18 +14,21 @@ from ...converter.ops.sizes import Size, size_of, vector
 
 
 class FoundSizes:
-    """The sizes in a function that follow from how much a search of its data finds."""
+    """The sizes in a function that follow from how much a search of its data finds, or from the `other_causes`."""
 
-    def __init__(self, body: Block) -> None:
+    def __init__(self, body: Block, other_causes: Iterable[Op] = ()) -> None:
         self.ops = body.walk()
         self._symbols: set[Hashable] = set()
         searches = [op for op in self.ops if op.definition.kernel and op.definition.kernel.searches]
-        if dependent := _dependents([result for op in searches for result in op.results]):
+        if dependent := _dependents([result for op in (*searches, *other_causes) for result in op.results]):
             others = {operand for op in self.ops for operand in op.operands} - dependent
-            self._symbols = _symbols_of(dependent) - _symbols_of(others)
+            self._symbols = symbols_of(dependent) - symbols_of(others)
 
     def __bool__(self) -> bool:
         return bool(self._symbols)
+
+    def bear_on(self, op: Op) -> bool:
+        return not self._symbols.isdisjoint(symbols_of((*op.operands, *op.results)))
 
     def may_be_zero(self, dim: Dim) -> bool:
         return not self._symbols.isdisjoint(symbols_in(dim)) and not is_nonnegative(dim - 1)
@@ -34,7 +37,7 @@ class FoundSizes:
         return any(map(self.may_be_zero, value.type.shape or ()))
 
 
-def _symbols_of(values: set[Value]) -> set[Hashable]:
+def symbols_of(values: Iterable[Value]) -> set[Hashable]:
     return {symbol for value in values for dim in value.type.shape or () for symbol in symbols_in(dim)}
 
 
