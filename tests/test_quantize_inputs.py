@@ -51,3 +51,12 @@ def test_the_conversions_of_a_quantized_file_are_not_called_float_ops(tmp_path):
     (tmp_path / "in.tflite").write_bytes(Quantized(lambda x: x @ WEIGHTS, ROWS, quantize="int16x8").content)
     result = tflc.convert(tmp_path / "in.tflite", tmp_path / "out.tflite", quantize="int8", calibration=ROWS)
     assert [each for each in result.fidelity.layers if each.reason] == []
+
+
+def test_a_normalization_keeps_its_gain_and_offset_in_sight():
+    def network(x):
+        normalized = x * tf.math.rsqrt(tf.reduce_mean(x * x, -1, keepdims=True) + 1e-5)
+        return (normalized * np.geomspace(0.1, 10, 64, dtype=np.float32) + normal(64)) @ WEIGHTS
+
+    plain, rounded = (Quantized(network, ROWS, quantize=mode, calibrated=False) for mode in (None, "weight-int4"))
+    assert rounded.ops["ADD"] == plain.ops["ADD"] + 1 and rounded.snr() > FLOORS["weight-int4"]

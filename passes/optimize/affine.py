@@ -140,12 +140,13 @@ class Folder:
 def _conditions(affine: _Affine, inputs: str) -> bool:
     """Whether it may be what brings raw features to a like size, or takes off their mean.
 
-    Folded into the weights, it would have their rounding errors multiplied by those sizes and means.
+    Folded into the weights, it would have their rounding errors multiplied by those sizes and means. A normalization's
+    gain and offset do no such harm, but left in place they tell the weight modes how large each input is.
     """
     x = affine.x
     while x.op and x.op.definition in _AFFINE_OPS and (earlier := _as_affine(x.op)):
         x = earlier.x
-    if is_normalized(x):
+    if inputs == "even" and is_normalized(x):
         return False
     if affine.scale is not None and np.abs(affine.scale).max() > _EVEN_RATIO * np.abs(affine.scale).min():
         return True
