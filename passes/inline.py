@@ -148,7 +148,9 @@ class _Inliner:
         """Text is printed again with no inference in between, so a copy keeps the type that was written."""
         written = self._module.written
         if self._module.is_verbatim and old.dtype is new.dtype:
-            new.type = old.type._replace(shape=old.type.shape and tuple(n if type(n) is int else symbol() for n in old.shape))
+            new.type = old.type._replace(
+                shape=old.type.shape and tuple(n if type(n) is int else symbol() for n in old.shape)
+            )
             if old in written.elements:
                 written.elements[new] = written.elements[old]
             if old.op and new.op and old.op in written.ops and old.op.definition is new.op.definition:
@@ -156,7 +158,8 @@ class _Inliner:
 
     def _loop_region(self, loop: Op, part: str) -> Block:
         region = Block(TensorType(operand.dtype) for operand in loop.operands)
-        for old, new in zip(self._module.functions[loop.attrs[part].name].body.arguments, region.arguments, strict=False):
+        declared = self._module.functions[loop.attrs[part].name].body.arguments
+        for old, new in zip(declared, region.arguments, strict=False):
             self._declare_alike(old, new)
         self._fill(region, loop.attrs[part].name, loop, region.arguments, loop.results if part == "body" else None)
         if part == "cond":

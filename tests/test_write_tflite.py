@@ -183,7 +183,7 @@ def test_equal_constants_share_a_buffer_and_small_ones_a_tensor():
         operands = [op.inputs[1] for op in subgraph.operators]
         assert len(set(operands)) == 5
         assert [subgraph.tensors[index].buffer for index in operands] == [3, 4, 3, 4, 5, 5]
-    assert [buffer.data.tobytes() for buffer in model.buffers[2:]] == [a.tobytes() for a in (weights, altered, X[:1])]
+    assert [buffer.data.tobytes() for buffer in model.buffers[3:]] == [a.tobytes() for a in (weights, altered, X[:1])]
     assert model.buffers[0].data is None
 
 

@@ -85,7 +85,11 @@ def _marker(size: int) -> Value:
 
 
 def _subgraph(
-    block: Block, inputs: list[Value], results: Sequence[Value], is_loop_body: bool = False, copied: Sequence[Value] = ()
+    block: Block,
+    inputs: list[Value],
+    results: Sequence[Value],
+    is_loop_body: bool = False,
+    copied: Sequence[Value] = (),
 ) -> Subgraph:
     """Copy each result that is an input or an earlier result.
 

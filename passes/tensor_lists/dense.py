@@ -126,8 +126,8 @@ class ListBuilder:
         return self._joined(held, self.from_tensor(self.b.expand_dims(item, 0)))
 
     def scatter(self, stack: Value, indices: Value, _: Value, count: Value | None = None) -> DenseList:
-        is_open = count is None or count.ints() == (-1,)
-        return self.scatter_into(self._unset(0 if is_open else self._larger(count, 0), self.sizes), stack, indices)
+        length = 0 if count is None or count.ints() == (-1,) else self._larger(count, 0)
+        return self.scatter_into(self._unset(length, self.sizes), stack, indices)
 
     def scatter_into(self, held: DenseList, stack: Value, indices: Value) -> DenseList:
         b, part = self.b, self.from_tensor(stack)
