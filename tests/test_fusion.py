@@ -167,3 +167,9 @@ def test_what_is_not_a_dilation(back, padding):
         return tf.batch_to_space(conv(tf.space_to_batch(x, [2, 2], [[0, 0]] * 2), 1, padding), back, [[0, 0]] * 2)
 
     assert "BATCH_TO_SPACE_ND" in kinds(function, IMAGE)
+
+
+@pytest.mark.parametrize(("mean", "ops"), [(0.5, {"FULLY_CONNECTED"}), (1e6, {"SUB", "FULLY_CONNECTED"})])
+def test_a_large_mean_is_taken_off_before_the_product(mean, ops):
+    means, weights = np.float32(mean) * random(8, low=1, high=2), random(8, 4)
+    assert kinds(lambda x: ((x - means) / 2) @ weights, means + random(3, 8)).keys() == ops

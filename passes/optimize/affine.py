@@ -15,6 +15,7 @@ from .matching import RESHAPES, is_normalized, is_plain, is_real
 _AFFINE_OPS = [tfl.add, tfl.sub, tfl.mul, tfl.div, tfl.neg]
 _COPY_ALLOWANCE = 1 << 18  # bytes: shared weights above this are not scaled, which would store them twice
 _MAX_DISTANCE = 8
+_MAX_CANCELLED = 32  # trained layers give results of about 1
 _EVEN_RATIO = 4  # of the largest scale to the smallest
 _MINUS_ONE = -np.ones(1, np.float32)
 
@@ -128,7 +129,7 @@ class Folder:
             return None
         consumers = [_as_consumer(user, index, affine) for user, index in op.result.uses]
         linears = [linear for linear in consumers if linear and (affine.scale is None or self._can_scale(linear))]
-        if len(linears) != len(consumers):
+        if len(linears) != len(consumers) or any(_would_cancel(linear, affine) for linear in linears):
             return None
         for linear in linears:
             _absorb_input(b, linear, affine)
@@ -137,16 +138,29 @@ class Folder:
         return affine.x
 
 
+def _follows_normalization(affine: _Affine) -> bool:
+    x = affine.x
+    while x.op and x.op.definition in _AFFINE_OPS and (earlier := _as_affine(x.op)):
+        x = earlier.x
+    return is_normalized(x)
+
+
+def _would_cancel(linear: _Linear, affine: _Affine) -> bool:
+    """Whether the shift takes off a mean so large that, in the bias, it would cancel the digits that matter."""
+    if affine.shift is None or _follows_normalization(affine):
+        return False
+    assert linear.weights.constant is not None
+    terms = (linear.weights.constant.load() * affine.shift).reshape(linear.channels, -1)
+    return bool((np.einsum("ij,ij->i", terms, terms) > _MAX_CANCELLED**2).any())
+
+
 def _conditions(affine: _Affine, inputs: str) -> bool:
     """Whether it may be what brings raw features to a like size, or takes off their mean.
 
     Folded into the weights, it would have their rounding errors multiplied by those sizes and means. A normalization's
     gain and offset do no such harm, but left in place they tell the weight modes how large each input is.
     """
-    x = affine.x
-    while x.op and x.op.definition in _AFFINE_OPS and (earlier := _as_affine(x.op)):
-        x = earlier.x
-    if inputs == "even" and is_normalized(x):
+    if inputs == "even" and _follows_normalization(affine):
         return False
     if affine.scale is not None and np.abs(affine.scale).max() > _EVEN_RATIO * np.abs(affine.scale).min():
         return True
