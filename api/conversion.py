@@ -17,13 +17,13 @@ from ..converter.ir.liveness import peak_bytes
 from ..converter.output import Drafts, check_writable, replacing
 from ..converter.targets import LITERT, choose_target
 from ..options import Options
-from ..passes.advice import with_advice
 from ..passes.context import Context, Observer
 from ..passes.kernel_limits import check_kernels
 from ..passes.manager import run_pipeline
 from ..passes.pipelines import plan, require_in, with_added, without_quantization
 from ..passes.plugins import load_file
-from ..passes.refusal import Refusal
+from ..passes.refusals.advice import with_advice
+from ..passes.refusals.report import Refusal
 from ..passes.registry import Step
 from .builds import check_apart, check_budgets, depfile_text, files_among
 from .files import check_output, draft_module, output_suffix, pipeline_for, read_source, runnable_draft

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..converter.errors import TflcError, UsageError
 from ..converter.formats.mlir.scanner import TextError
-from ..passes.refusal import Refusal
+from ..passes.refusals.report import Refusal
 
 _EXPECTATION = re.compile(
     r"expected-(error|warning|remark|note)(-re)? *(?:@([+-][0-9]{1,9}|above|below|unknown))? *\{\{(.*)\}\}\s*$"

@@ -14,12 +14,12 @@ from ..converter.formats.tensorflow import Selection
 from ..converter.formats.tensorflow.files import find_model_file
 from ..converter.ir import Module
 from ..converter.output import check_writable, replacing
-from ..passes.advice import with_advice
 from ..passes.context import Context, Observer
 from ..passes.kernel_limits import check_kernels
 from ..passes.manager import run_pipeline
 from ..passes.pipelines import plan
-from ..passes.refusal import Refusal
+from ..passes.refusals.advice import with_advice
+from ..passes.refusals.report import Refusal
 from .builds import check_apart
 from .describing import Chronicle, format_of, size_of
 from .files import is_tflite, read_source

@@ -10,9 +10,9 @@ from ..converter.ir.effects import effects_of
 from ..converter.ir.types import INT32
 from ..converter.ops.tpu import PARTITIONED_INPUTS, REPLICA_ID, REPLICATED_INPUT, REPLICATED_OUTPUT, WRAPPED_CALLS
 from .inline import MAX_OPS, inline
-from .refusal import refusal
+from .ordering.scheduling import blocks_of
+from .refusals.report import refusal
 from .registry import register
-from .scheduling import blocks_of
 
 _MARKERS = frozenset([*WRAPPED_CALLS, *PARTITIONED_INPUTS, REPLICA_ID, REPLICATED_INPUT, REPLICATED_OUTPUT])
 _EMBEDDING = re.compile("TPUEmbedding|^XlaSparse")

@@ -11,7 +11,7 @@ from tflc.converter.ir.liveness import Liveness, peak_bytes
 from tflc.converter.ir.types import INT8, RESOURCE
 from tflc.converter.ir.verifier import verify
 from tflc.passes.ordering import optimize_op_order, order_by_dialect, partitioned_topological_sort
-from tflc.passes.scheduling import predecessors
+from tflc.passes.ordering.scheduling import predecessors
 
 BUILTIN, FLEX = tfl.opaque("builtin", Effect.NONE), tf.opaque("Flex", Effect.NONE)
 

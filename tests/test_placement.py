@@ -12,7 +12,7 @@ from tflc.passes.devices import search
 from tflc.passes.devices.partitions import fewest_partitions
 from tflc.passes.devices.placing import describe_placement
 from tflc.passes.devices.search import Link, Problem, cheapest
-from tflc.passes.scheduling import predecessors
+from tflc.passes.ordering.scheduling import predecessors
 
 
 def random_problem(rng, nodes, devices):

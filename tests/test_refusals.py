@@ -133,7 +133,7 @@ def test_a_kernel_that_gives_too_much_or_dies_is_a_refusal(tmp_path, monkeypatch
         tf.linalg.svd(tf.constant(WEIGHTS), name="z")
     model = write_graph(graph, tmp_path)
     assert "past the limit for a folded constant" in report(model, outputs=["y"])
-    monkeypatch.setattr("tflc.passes.evaluation.MAX_SECONDS", 0)
+    monkeypatch.setattr("tflc.passes.legalize.evaluation.MAX_SECONDS", 0)
     assert "TensorFlow does not finish" in report(model, outputs=["z"])
 
 

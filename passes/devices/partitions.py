@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from ...converter.ir import Block, Op
-from ..scheduling import predecessors
+from ..ordering.scheduling import predecessors
 
 _Group = TypeVar("_Group", bound=Hashable)
 _BEAM = 64

@@ -16,7 +16,7 @@ from ...converter.targets import Target
 from ..cleanup import eliminate_common_subexpressions
 from ..imported import close_sizes
 from ..optimize.shapes import merge_reshapes
-from ..scheduling import blocks_of, grouped, predecessors, reorder
+from ..ordering.scheduling import blocks_of, grouped, predecessors, reorder
 from .forms import Former
 from .partitions import fewest_partitions
 from .search import Link, Problem, cheapest

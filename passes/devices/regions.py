@@ -8,7 +8,7 @@ from itertools import count
 from ...converter.errors import ModelError
 from ...converter.ir import Attributes, Block, Effect, Function, Module, Op, OpDef, SymbolRef, Value, tf
 from ...converter.ir.effects import is_pure
-from ..scheduling import reorder
+from ..ordering.scheduling import reorder
 from .partitions import fewest_partitions
 
 LAUNCH, CLUSTER = (OpDef("tf_device", name, effect=Effect.UNKNOWN) for name in ("launch", "cluster"))

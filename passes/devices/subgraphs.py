@@ -12,7 +12,7 @@ from ...converter.formats.mlir.binding import plain
 from ...converter.ir import Attributes, Block, Function, Module, Op, SymbolRef, Value
 from ...converter.ops.control import FUNC_CALL
 from ...converter.targets import LITERT
-from ..scheduling import blocks_of
+from ..ordering.scheduling import blocks_of
 from .forms import Former
 from .placing import apply_forms, links_between, placed_ops, units_of
 from .regions import outline, partitions_of, wrap

@@ -11,7 +11,7 @@ from ...converter.ops.carried import Carried
 from ...converter.targets import LITERT, Target
 from ..context import Context
 from ..optimize.shapes import merge_reshapes, reshape_to_constant
-from ..refusal import refusal
+from ..refusals.report import refusal
 from ..registry import register
 from .dtypes import fit_dtypes, missing_dtype
 from .empty import empty_rules

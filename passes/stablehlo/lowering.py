@@ -16,7 +16,7 @@ from ...converter.ops.sizes import reshape, size_of
 from ...converter.ops.stablehlo import families as families
 from ...converter.ops.stablehlo.dialect import lower, name_of
 from ..control_flow import are_equal, drop_slots
-from ..refusal import refusal
+from ..refusals.report import refusal
 from . import DIALECTS, ranges, shapes, spellings
 from .equal_sizes import EqualSizes
 from .quantized import QuantizedTypes

@@ -10,7 +10,7 @@ from ...converter.ops.control import HOLDERS, Checkpoint
 from ...converter.ops.lists import ARRAY_VERBS, LIST_OPS
 from .. import control_flow
 from ..control_flow import Slot, add_slot, are_equal, drop_slots, feeders, slots
-from ..refusal import refusal
+from ..refusals.report import refusal
 from ..registry import register
 from .allocation import Witnesses, delay_creation
 from .arrays import arrays_to_lists, stack_whole_list

@@ -10,7 +10,7 @@ from ..context import Context
 from ..imported import sealed
 from ..optimize import algebra, shapes
 from ..ordering import sink_dequantize
-from ..refusal import Refusal
+from ..refusals.report import Refusal
 from ..registry import Option, parse_pipeline, register
 
 _OPTIMIZER = "simplify, recognize-activations, fold-transposes, fold-affine, fold-padding, fuse-activations"

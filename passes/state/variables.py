@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from ..converter.errors import ModelError
-from ..converter.ir import YIELD, Block, Builder, Effect, Function, Module, Op, Value, rewrite, tf
-from ..converter.ir.effects import accesses
-from ..converter.ir.folding import fold
-from ..converter.ir.inference import try_infer
-from ..converter.ir.types import RESOURCE
-from ..converter.ops.state import (
+from ...converter.errors import ModelError
+from ...converter.ir import YIELD, Block, Builder, Effect, Function, Module, Op, Value, rewrite, tf
+from ...converter.ir.effects import accesses
+from ...converter.ir.folding import fold
+from ...converter.ir.inference import try_infer
+from ...converter.ir.types import RESOURCE
+from ...converter.ops.state import (
     ASSIGN_VARIABLE_OP,
     FORMULAS,
     READ_VARIABLE_OP,
@@ -19,9 +19,9 @@ from ..converter.ops.state import (
     assign,
     decompose,
 )
-from . import control_flow
-from .registry import register
-from .upstream.structure import to_model
+from .. import control_flow
+from ..registry import register
+from ..upstream.structure import to_model
 
 
 @register("freeze-variables")

@@ -6,9 +6,9 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from ..converter.ir import Block, Module, Op, Value
-from ..converter.ir.effects import ordering_constraints
-from ..converter.ir.liveness import Liveness
+from ...converter.ir import Block, Module, Op, Value
+from ...converter.ir.effects import ordering_constraints
+from ...converter.ir.liveness import Liveness
 
 _NOMINAL_SIZE = 64  # for a length, height or width that is unknown
 _WINDOW = 10  # ops on each side of the peak that one search may reorder

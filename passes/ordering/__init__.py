@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from ..converter.ir import Module, Op, Replacement, Rewriter, Value, rewrite, rule_on, tfl
-from ..converter.ir.dims import product
-from .registry import register
+from ...converter.ir import Module, Op, Replacement, Rewriter, Value, rewrite, rule_on, tfl
+from ...converter.ir.dims import product
+from ..registry import register
 from .scheduling import blocks_of, grouped, least_memory, reorder
 
 

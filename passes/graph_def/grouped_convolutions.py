@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..converter.ir import Module, tf
-from .registry import register
+from ...converter.ir import Module, tf
+from ..registry import register
 
 
 @register("unfuse-grouped-convolutions")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Self
 
-from ..converter.errors import ShapeError, Unsupported
-from ..converter.ir import Array, Op, Replacement, Rewriter, Rule, Value
-from ..converter.ir.effects import is_pure
-from ..converter.ir.folding import MAX_REPEATING_BYTES
-from ..converter.ir.rewriter import can_stand_for
+from ...converter.errors import ShapeError, Unsupported
+from ...converter.ir import Array, Op, Replacement, Rewriter, Rule, Value
+from ...converter.ir.effects import is_pure
+from ...converter.ir.folding import MAX_REPEATING_BYTES
+from ...converter.ir.rewriter import can_stand_for
 
 if TYPE_CHECKING:
-    from ..converter.runtime.worker import Worker
+    from ...converter.runtime.worker import Worker
 
 MAX_SECONDS = 120  # for one op, and for the first one's import of TensorFlow
 
@@ -40,7 +40,7 @@ class Evaluator:
         def evaluate(b: Rewriter, op: Op) -> Replacement:
             if op not in subgraph or any(operand.constant is None for operand in op.operands):
                 return None
-            from ..converter.runtime.tensorflow import is_self_contained
+            from ...converter.runtime.tensorflow import is_self_contained
 
             if not is_self_contained(op):
                 return None
@@ -57,8 +57,8 @@ class Evaluator:
         return Rule("evaluate_with_tensorflow", list(dict.fromkeys(op.definition for op in subgraph)), evaluate)
 
     def _run(self, op: Op) -> list[Array]:
-        from ..converter.runtime.tensorflow import Job, Kernels, require_tensorflow
-        from ..converter.runtime.worker import Worker, WorkerEnded
+        from ...converter.runtime.tensorflow import Job, Kernels, require_tensorflow
+        from ...converter.runtime.worker import Worker, WorkerEnded
 
         require_tensorflow()
         budget = sum(x.constant.nbytes for x in op.operands if x.constant) + MAX_REPEATING_BYTES

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..converter.ir import UNKNOWN, Builder, DType, Op, Replacement, Rewriter, Value, rule_on, tf, tfl
-from ..converter.ir.types import FLOAT32, FLOAT64, INT32, INT64
+from ...converter.ir import UNKNOWN, Builder, DType, Op, Replacement, Rewriter, Value, rule_on, tf, tfl
+from ...converter.ir.types import FLOAT32, FLOAT64, INT32, INT64
 
 _CASTS = (tf.Cast, tfl.cast)
 _QUOTIENTS = (tf.RealDiv, tf.Div)

@@ -6,10 +6,10 @@ from collections import Counter
 
 import numpy as np
 
-from ..converter.ir import Array, Constant, Module, Op, Replacement, Rewriter, Value, rewrite, rule_on, tf
-from ..converter.ir.types import FLOAT32
-from ..converter.ops.common import build_tf
-from .registry import register
+from ...converter.ir import Array, Constant, Module, Op, Replacement, Rewriter, Value, rewrite, rule_on, tf
+from ...converter.ir.types import FLOAT32
+from ...converter.ops.common import build_tf
+from ..registry import register
 
 _NORMS = [tf.FusedBatchNorm, tf.FusedBatchNormV2, tf.FusedBatchNormV3]
 _WITH_WEIGHTS = (tf.Conv2D, tf.DepthwiseConv2dNative, tf.MatMul)

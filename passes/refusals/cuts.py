@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..converter.ir import Block, Op, Value
-from ..converter.ir.types import RESOURCE, VARIANT
+from ...converter.ir import Block, Op, Value
+from ...converter.ir.types import RESOURCE, VARIANT
 
 _LAYER = 1000  # what an op with weights counts for, against 1 for any other
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..converter.errors import ModelError, ShapeError, Unsupported
-from ..converter.ir import Op
+from ...converter.errors import ModelError, ShapeError, Unsupported
+from ...converter.ir import Op
 
 _KINDS_SHOWN = 20
 

@@ -7,12 +7,12 @@ from functools import cache
 
 import numpy as np
 
-from ..converter.ir import YIELD, Array, Builder, Constant, DType, Module, Op, Value, rewrite, tf, tfl
-from ..converter.ir.types import BFLOAT16, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64
+from ...converter.ir import YIELD, Array, Builder, Constant, DType, Module, Op, Value, rewrite, tf, tfl
+from ...converter.ir.types import BFLOAT16, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64
+from ..context import Context
+from ..quantize.halves import as_float16, float_constants
+from ..registry import Option, register
 from . import exact_float64
-from .context import Context
-from .quantize.halves import as_float16, float_constants
-from .registry import Option, register
 
 _CASTS_BFLOAT16 = 7  # the operator version
 _HALVES = {FLOAT16: FLOAT32, BFLOAT16: FLOAT32}

@@ -6,11 +6,11 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
-from ..converter.errors import ShapeError, Unsupported
-from ..converter.ir import DType, Effect, Kernel, Op, OpDef, Replacement, Rewriter, Rule, Shape, ShapeAttr, TensorType
-from ..converter.ir.inference import infer
-from ..converter.ir.types import DTYPES, RESOURCE
-from ..schemas.tensorflow import op_defs
+from ...converter.errors import ShapeError, Unsupported
+from ...converter.ir import DType, Effect, Kernel, Op, OpDef, Replacement, Rewriter, Rule, Shape, ShapeAttr, TensorType
+from ...converter.ir.inference import infer
+from ...converter.ir.types import DTYPES, RESOURCE
+from ...schemas.tensorflow import op_defs
 
 _KERNEL = Kernel("CUSTOM", frozenset(DTYPES.values()))
 
@@ -46,7 +46,7 @@ def carry_over(ops: Iterable[Op], failures: dict[Op, Unsupported], flex: bool, c
 
 def _shapes(op: Op) -> list[Shape | None]:
     """TensorFlow, if it is installed, is asked only for a rank that nothing else tells."""
-    from ..converter.runtime.tensorflow import result_shapes
+    from ...converter.runtime.tensorflow import result_shapes
 
     shapes = [result.type.shape for result in op.results]
     if None in shapes and is_tensorflows(op):
@@ -59,7 +59,7 @@ def _flex_options(op: Op) -> bytes:
     """The op's name and its NodeDef, both as strings, though the second is no text."""
     from flatbuffers import flexbuffers
 
-    from ..converter.formats.tensorflow.node_defs import node_def
+    from ...converter.formats.tensorflow.node_defs import node_def
 
     node = node_def(op)
     builder = flexbuffers.Builder()
@@ -80,8 +80,8 @@ def _custom_options(op: Op) -> bytes:
     """A map of the attributes. Kernels read a list as an untyped vector."""
     from flatbuffers import flexbuffers
 
-    from ..converter.formats.kernels import tensor_type_code
-    from ..converter.formats.raw import encoded
+    from ...converter.formats.kernels import tensor_type_code
+    from ...converter.formats.raw import encoded
 
     def plain(name: str, value: Any) -> Any:
         if isinstance(value, ShapeAttr) and value.dims is not None:

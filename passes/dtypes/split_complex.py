@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from ..converter.ir import Module, Op, OpDef, Replacement, Rewriter, Value, rewrite, rule_on, tfl
-from ..converter.ir.folding import GROWTH_ALLOWANCE
-from ..converter.ops.complex_numbers import PART_DTYPES, angle, is_complex, join, joined_parts, parts
-from .registry import register
+from ...converter.ir import Module, Op, OpDef, Replacement, Rewriter, Value, rewrite, rule_on, tfl
+from ...converter.ir.folding import GROWTH_ALLOWANCE
+from ...converter.ops.complex_numbers import PART_DTYPES, angle, is_complex, join, joined_parts, parts
+from ..registry import register
 
 _Parts: TypeAlias = tuple[Value, Value]
 _Formula: TypeAlias = Callable[..., Value | None]

@@ -7,23 +7,23 @@ import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..converter.errors import TflcError
-from ..converter.formats.tensorflow import InputTensor, Selection, read_model
-from ..converter.ir import Function, Module, ShapeAttr, Value
-from ..converter.ir.dims import UNKNOWN
-from ..converter.ir.inference import infer_block
-from ..schemas.tensorflow import op_defs
+from ...converter.errors import TflcError
+from ...converter.formats.tensorflow import InputTensor, Selection, read_model
+from ...converter.ir import Function, Module, ShapeAttr, Value
+from ...converter.ir.dims import UNKNOWN
+from ...converter.ir.inference import infer_block
+from ...schemas.tensorflow import op_defs
+from ..inline import inline
+from ..stablehlo import DIALECTS
 from .cuts import Cut, find_cuts
-from .inline import inline
-from .refusal import Refusal
-from .stablehlo import DIALECTS
+from .report import Refusal
 
 _MAX_ROUNDS = 4  # a cut tells the ranks below it, and that may bring more faults to light
 
 
 def with_advice(refused: Refusal, model: Path, selection: Selection, convert: Callable[[Module], None]) -> Refusal:
     """`convert` does to a module all that a conversion does, short of writing it."""
-    from ..converter.formats.tensorflow.debug_info import python_lines
+    from ...converter.formats.tensorflow.debug_info import python_lines
 
     faults = refused.faults
     is_tensorflow = model.is_dir() or model.suffix.lower() not in (".mlir", ".tflite")

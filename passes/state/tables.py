@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..converter.errors import ModelError
-from ..converter.ir import Array, Builder, Constant, Module, Op, Rewriter, Value
-from ..converter.ir.rewriter import RuleIndex
-from ..converter.ir.types import INT32, INT64, RESOURCE, STRING
-from ..converter.ops.common import build_tf
-from ..converter.ops.tables import FIND, IMPORT, INITIALIZE, INITIALIZE_FROM_FILE, SIZE, STATIC_TABLE, TABLES
-from ..converter.ops.tf_terms import Term
-from .evaluation import Evaluator
-from .registry import register
-from .upstream.structure import to_model
+from ...converter.errors import ModelError
+from ...converter.ir import Array, Builder, Constant, Module, Op, Rewriter, Value
+from ...converter.ir.rewriter import RuleIndex
+from ...converter.ir.types import INT32, INT64, RESOURCE, STRING
+from ...converter.ops.common import build_tf
+from ...converter.ops.tables import FIND, IMPORT, INITIALIZE, INITIALIZE_FROM_FILE, SIZE, STATIC_TABLE, TABLES
+from ...converter.ops.tf_terms import Term
+from ..legalize.evaluation import Evaluator
+from ..registry import register
+from ..upstream.structure import to_model
 from .variables import at_start_up
 
 _FIRST_TABLE_ID = 1 << 24  # LiteRT numbers variables from 0, in the same space
@@ -76,7 +76,7 @@ def _contents(module: Module, table: Op, filler: Op | None = None) -> _Contents 
     if len(arrays) != len(filler.operands) - 1:
         return None
     if filler.definition is INITIALIZE_FROM_FILE:
-        from ..converter.formats.tensorflow.vocabulary import read_vocabulary
+        from ...converter.formats.tensorflow.vocabulary import read_vocabulary
 
         file = module.assets.get(name := arrays[0].item())
         if file is None:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ..converter.errors import ShapeError, UnknownRank, Unsupported, UsageError
-from ..converter.ir import Module, Op, Replacement, Rewriter, Rule, rewrite, rule_on, tf
-from ..converter.ir.folding import lower
-from ..converter.ir.rewriter import can_stand_for
-from . import control_flow
+from ...converter.errors import ShapeError, UnknownRank, Unsupported, UsageError
+from ...converter.ir import Module, Op, Replacement, Rewriter, Rule, rewrite, rule_on, tf
+from ...converter.ir.folding import lower
+from ...converter.ir.rewriter import can_stand_for
+from .. import control_flow
+from ..refusals.report import refusal
+from ..registry import Option, register
 from .evaluation import Evaluator
 from .foreign_ops import carry_over
-from .refusal import refusal
-from .registry import Option, register
 
 
 @register(
