@@ -52,8 +52,11 @@ def count_ops(path: Path) -> int:
     return sum(subgraph.OperatorsLength() for subgraph in subgraphs if subgraph)
 
 
-def median_latencies(paths: Sequence[Path], inputs: Arrays, runs: int = 20) -> list[float]:
-    """Return each file's median seconds a call, on one thread with XNNPACK. The files take turns."""
+def median_latencies(paths: Sequence[Path], inputs: Arrays, runs: int = 20, seconds: float = 2) -> list[float]:
+    """Return each file's median seconds a call, on one thread with XNNPACK. The files take turns.
+
+    They run for at least `seconds`, since twenty calls of a small model are mostly noise.
+    """
 
     def time_call(runner: SignatureRunner) -> float:
         start = time.perf_counter()
@@ -63,5 +66,7 @@ def median_latencies(paths: Sequence[Path], inputs: Arrays, runs: int = 20) -> l
     runners = [load(path, WITH_XNNPACK) for path in paths]
     for runner in runners:
         runner(**inputs)  # Allocates tensors and packs weights.
-    rounds = [[time_call(runner) for runner in runners] for _ in range(runs)]
+    rounds, end = [], time.perf_counter() + seconds
+    while len(rounds) < runs or time.perf_counter() < end:
+        rounds.append([time_call(runner) for runner in runners])
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
