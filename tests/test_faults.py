@@ -6,10 +6,10 @@ import json
 import os
 import pickle
 import re
-import resource
 import shutil
 import signal
 import subprocess
+import sys
 import tarfile
 import time
 import zipfile
@@ -198,15 +198,19 @@ def test_odd_names_stay_text_in_errors(op):
         assert_only_text(run("inspect", "model.pb", *flags).output)
 
 
-def cap_files():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+# -B, or the cap would cut cached bytecode short too.
+WITH_SMALL_FILES = [
+    sys.executable,
+    "-Bc",
+    f"from resource import *; setrlimit(RLIMIT_FSIZE, (4096, 4096)); {COMMAND[-1]}",
+]
 
 
 @pytest.mark.parametrize("command", ["convert", "opt", "inspect"])
 def test_a_full_disk_keeps_the_previous_output(command, converted):
     output = "--report" if command == "inspect" else "-o"
     result = subprocess.run(
-        [*COMMAND, command, converted, output, "out.tflite"], preexec_fn=cap_files, capture_output=True, text=True
+        [*WITH_SMALL_FILES, command, converted, output, "out.tflite"], capture_output=True, text=True
     )
     assert result.returncode == 1 and re.fullmatch("error: .*File too large.*\n", result.stderr), result.stderr
     assert_untouched()

@@ -1,7 +1,6 @@
 """Small files that ask for enormous work. Each is answered in a process with little memory and time."""
 
 import json
-import resource
 import subprocess
 import sys
 
@@ -133,9 +132,11 @@ CASES = {
 }
 
 
-def cap():
-    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+CAPS = """
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +145,7 @@ def answers(tmp_path_factory):
     for name, (fields, _) in CASES.items():
         (folder / f"{name}.pb").write_bytes(message_class("tensorflow.GraphDef")(**fields).SerializeToString())
     (folder / "text.pbtxt").write_text("node { " + "attr { value { func { " * 5000)
-    result = subprocess.run([sys.executable, "-c", CONVERT_ALL, folder], preexec_fn=cap, capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", CAPS + CONVERT_ALL, folder], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 

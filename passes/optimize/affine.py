@@ -150,7 +150,8 @@ def _would_cancel(linear: _Linear, affine: _Affine) -> bool:
     if affine.shift is None or _follows_normalization(affine):
         return False
     assert linear.weights.constant is not None
-    terms = (linear.weights.constant.load() * affine.shift).reshape(linear.channels, -1)
+    weights = linear.weights.constant.load()
+    terms = (weights * affine.shift).reshape(len(weights), -1)
     return bool((np.einsum("ij,ij->i", terms, terms) > _MAX_CANCELLED**2).any())
 
 
