@@ -173,3 +173,8 @@ def test_what_is_not_a_dilation(back, padding):
 def test_a_large_mean_is_taken_off_before_the_product(mean, ops):
     means, weights = np.float32(mean) * random(8, low=1, high=2), random(8, 4)
     assert kinds(lambda x: ((x - means) / 2) @ weights, means + random(3, 8)).keys() == ops
+
+
+def test_small_weights_do_not_hide_a_large_mean():
+    means, first, second = np.float32(1e5) * random(8, low=1, high=2), random(8, 4) / 1e5, random(4, 2) * 1e5
+    assert_converts(lambda x: tf.nn.relu((x - means) @ first) @ second, means + random(3, 8))

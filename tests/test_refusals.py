@@ -159,3 +159,13 @@ def test_no_kernel_reaches_outside(tmp_path, op, reach):
     with pytest.raises(ModelError, match=op):
         convert_function(lambda x: x + reach(str(tmp_path / "private")), np.int32([1]))
     assert [file.name for file in tmp_path.iterdir()] == ["private"]
+
+
+def test_too_many_partitions_are_refused():
+    with pytest.raises(ModelError, match="past the limit of 4,096"):
+        convert_function(lambda x, ids: tf.dynamic_partition(x, ids, 5000)[0], np.float32([1, 2]), np.int32([0, 1]))
+
+
+def test_micro_refuses_to_move_strings():
+    with pytest.raises(ModelError, match="string"):
+        convert_function(lambda x: x[::-1], np.array([b"a", b"b"], object), target="micro")

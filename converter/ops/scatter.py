@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import ShapeError
 from ..ir import Array, Builder, Kernel, Op, Value, tf, tfl
+from ..ir.limits import check_parts
 from ..ir.types import INT16, INT32, UINT8
 from .common import known_dims, same_shape, static
 from .gather import require_checked_indices
@@ -150,8 +151,12 @@ def _dynamic_stitch(b: Builder, *operands: Value) -> Value:
     return scatter_rows(b, "update", blank, ids, rows)
 
 
+_MAX_PARTITIONS = 4096  # each takes ops of its own
+
+
 @tf.lowering("DynamicPartition")
 def _dynamic_partition(b: Builder, x: Value, ids: Value, *, num_partitions: int) -> list[Value]:
+    check_parts(num_partitions, _MAX_PARTITIONS)
     rows, ids = _as_rows(b, x, ids), b.reshape(ids, [-1])
     return [b.gather(rows, true_positions(b, b.equal(ids, part)), axis=0) for part in range(num_partitions)]
 

@@ -46,7 +46,8 @@ def fit_dtypes(b: Builder, op: Op, kernel: Kernel) -> Value | Sequence[Value] | 
     if record is tfl.cast or record.effect is not Effect.NONE:
         return None
     if dtype is STRING and record.moves_data:
-        return _move_strings(b, op)
+        is_lookup = record is tfl.reshape or (record is tfl.gather and op.data.rank == 1)  # what that is built of
+        return None if is_lookup else _move_strings(b, op)
     if dtype in kernel.dtypes:
         return computed_in(b, op, dtype)
     if dtype is not BOOL and not dtype.is_integer:

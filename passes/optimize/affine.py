@@ -15,6 +15,7 @@ from .matching import RESHAPES, is_normalized, is_plain, is_real
 _AFFINE_OPS = [tfl.add, tfl.sub, tfl.mul, tfl.div, tfl.neg]
 _COPY_ALLOWANCE = 1 << 18  # bytes: shared weights above this are not scaled, which would store them twice
 _MAX_DISTANCE = 8
+_MAX_MEAN = 256  # whatever the weights; that of pixels is below it
 _MAX_CANCELLED = 32  # trained layers give results of about 1
 _EVEN_RATIO = 4  # of the largest scale to the smallest
 _MINUS_ONE = -np.ones(1, np.float32)
@@ -149,6 +150,8 @@ def _would_cancel(linear: _Linear, affine: _Affine) -> bool:
     """Whether the shift takes off a mean so large that, in the bias, it would cancel the digits that matter."""
     if affine.shift is None or _follows_normalization(affine):
         return False
+    if np.abs(affine.shift).max(initial=0) > _MAX_MEAN:
+        return True
     assert linear.weights.constant is not None
     weights = linear.weights.constant.load()
     terms = (weights * affine.shift).reshape(len(weights), -1)
