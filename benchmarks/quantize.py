@@ -13,8 +13,7 @@ import click
 import numpy as np
 from tflc.converter.runtime.litert import LiteRtError
 
-from .convert import SCRIPTS
-from .process import Command, ProcessError, measure
+from .process import SCRIPTS, Command, ProcessError, build_if_missing, measure
 from .quantizers import peers, tasks
 from .quantizers.figures import (
     EDGE,
@@ -151,9 +150,7 @@ def main(
     entries = [entry for entry in entries if (entry.tool != EDGE or edge_python) and (entry != GPTQ or gptq)]
     faults = []
     for name in names:
-        if not (models / name / "io.npz").exists():
-            click.echo(f"{name}: building", err=True)
-            measure([sys.executable, "-m", "benchmarks.models", name, models / name])
+        build_if_missing(name, models / name)
         task = tasks.image_task(images) if images and name in tasks.IMAGE_MODELS else tasks.text_task(name)
         fitting = [entry for entry in entries if entry != FLOAT_TABLES or name in tasks.TEXT_MODELS]
         results = Bench(models / name, task, edge_python).run(fitting, remake_peers)
